@@ -1,0 +1,42 @@
+# Runs a task of the Rust engine (src/rust/engine/src/tasks.rs) and raises its failure as a condition.
+engine <- function(name, task, threads = default_threads(), progress = FALSE) {
+  # A condition cannot jump through Rust, so it is held here and signalled again afterwards.
+  held <- NULL
+  hold <- function(condition) {
+    held <<- held %||% condition
+    NULL
+  }
+  invoke <- function(f, arguments) {
+    tryCatch(as.double(do.call(f, arguments)), error = hold, interrupt = hold)
+  }
+  report <- if (progress) progress_reporter(environment())
+  poll <- function(steps) {
+    tryCatch(error = hold, interrupt = hold, {
+      Sys.sleep(0) # lets R notice a pending interrupt
+      if (progress) report(steps)
+      TRUE
+    })
+  }
+  outcome <- .Call("wrap__run_task", name, task, as.integer(threads), invoke, poll, PACKAGE = "lapwing")
+  failure <- outcome$error
+  if (inherits(held, "error")) stop(held)
+  if (!is.null(held) || identical(failure$kind, "interrupted")) resume_interrupt()
+  if (!is.null(failure)) abort(failure$message, class = failure$kind, fields = failure[c("node", "bytes")])
+  outcome$value
+}
+
+resume_interrupt <- function() {
+  signalCondition(structure(list(), class = c("interrupt", "condition")))
+  invokeRestart("abort")
+}
+
+# cli shows the bar once two seconds have passed, and removes it when `frame` exits.
+progress_reporter <- function(frame) {
+  bar <- cli::cli_progress_bar(
+    format = "{cli::pb_spin} lapwing: {cli::pb_current} hyperparameter points in {cli::pb_elapsed}",
+    .envir = frame
+  )
+  function(steps) cli::cli_progress_update(set = steps, id = bar, .envir = frame)
+}
+
+default_threads <- function() getOption("lapwing.threads", 2L)

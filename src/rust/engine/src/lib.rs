@@ -1,0 +1,15 @@
+//! Integrated nested Laplace approximations for latent Gaussian models.
+//!
+//! A caller describes a task as a [`Value`] and runs it by name through [`run`].
+#![forbid(unsafe_code)]
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+pub mod error;
+pub mod monitor;
+pub mod tasks;
+pub mod value;
+
+pub use error::{Error, Result};
+pub use monitor::Monitor;
+pub use tasks::run;
+pub use value::Value;

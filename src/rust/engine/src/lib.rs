@@ -6,6 +6,7 @@
 
 pub mod error;
 pub mod monitor;
+pub mod sparse;
 pub mod tasks;
 pub mod value;
 

@@ -5,6 +5,8 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 pub mod error;
+pub mod likelihood;
+pub mod math;
 pub mod monitor;
 pub mod sparse;
 pub mod tasks;

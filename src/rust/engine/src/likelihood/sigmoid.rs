@@ -1,0 +1,66 @@
+//! The three distributions on the line whose distribution functions are the inverse links of a
+//! probability. They are also the errors of the ordered and the survival families.
+
+use crate::math::{normal, Scalar};
+use crate::{Error, Result, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sigmoid {
+    /// The logit link.
+    Logistic,
+    /// The probit link.
+    Normal,
+    /// The complementary log-log link: F(x) = 1 − exp(−eˣ).
+    Extreme,
+}
+
+impl Sigmoid {
+    pub fn read(family: &Value) -> Result<Self> {
+        match family.text("link")? {
+            "logit" => Ok(Self::Logistic),
+            "probit" => Ok(Self::Normal),
+            "cloglog" => Ok(Self::Extreme),
+            link => Err(Error::Malformed(format!("`{link}` is not a link for a probability"))),
+        }
+    }
+
+    pub fn cdf(self, x: f64) -> f64 {
+        match self {
+            Self::Logistic => 1.0 / (1.0 + (-x).exp()),
+            Self::Normal => normal::cdf(x),
+            Self::Extreme => -(-x.exp()).exp_m1(),
+        }
+    }
+
+    pub fn quantile(self, p: f64) -> f64 {
+        match self {
+            Self::Logistic => (p / (1.0 - p)).ln(),
+            Self::Normal => normal::quantile(p),
+            Self::Extreme => (-(-p).ln_1p()).ln(),
+        }
+    }
+
+    pub fn ln_cdf<T: Scalar>(self, x: T) -> T {
+        match self {
+            Self::Extreme if x.value() < -40.0 => x,
+            Self::Extreme if x.value() > 7.0 => T::constant(0.0),
+            Self::Extreme => (-x.exp()).ln_1m_exp(),
+            _ => self.ln_survival(-x),
+        }
+    }
+
+    /// ln(1 − F(x))
+    #[inline(always)]
+    pub fn ln_survival<T: Scalar>(self, x: T) -> T {
+        match self {
+            Self::Logistic => -x.ln_1p_exp(),
+            Self::Normal => normal::ln_cdf(-x),
+            Self::Extreme => -x.exp(),
+        }
+    }
+
+    /// The log-odds of F(x).
+    pub fn logit(self, x: f64) -> f64 {
+        self.ln_cdf(x) - self.ln_survival(x)
+    }
+}

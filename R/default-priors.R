@@ -1,0 +1,28 @@
+#' Default priors
+#'
+#' The defaults are weakly informative and follow the data's units: a change of unit or origin in a
+#' covariate, a coordinate or a Gaussian response changes the posterior by that unit alone.
+#' [prior_summary()] shows those of a fit.
+#'
+#' Below, \eqn{s} is the scale of the predictor: the response's standard deviation under an identity link,
+#' and otherwise 1. \eqn{m} is the link of a typical response, less the mean offset.
+#'
+#' @section Fixed effects:
+#' | quantity | default |
+#' |---|---|
+#' | the predictor at the covariates' means | \eqn{N(m, (10 s)^2)} |
+#' | the other coefficients | \eqn{N(0, (5 s)^2 C^{-1})}, with \eqn{C} the covariance matrix of their columns |
+#' | the coefficient of an aliased column \eqn{x} | \eqn{N(0, (5 s / sd(x))^2)} |
+#' | mostly-zero columns, where there are over 50 | \eqn{N(0, (10 s / a)^2)}, with \eqn{a} the size of the nonzero values |
+#'
+#' For one covariate, or uncorrelated ones, a slope's prior is \eqn{N(0, (5 s / sd(x))^2)}. The joint form is
+#' Zellner's g-prior. Under it the fit does not depend on the contrasts of a factor, or on the origin of a
+#' covariate that is squared or in an interaction, and it keeps the posterior finite under separation.
+#'
+#' Means and covariances are those of the rows with an observed response. With more columns than rows,
+#' \eqn{C} is replaced by its diagonal. Where no combination of the columns is constant, \eqn{s} is replaced by
+#' \eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of the rows, as for a factor
+#' with many levels, and is held at zero rather than at its mean.
+#'
+#' @name default_priors
+NULL

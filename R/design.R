@@ -1,0 +1,137 @@
+# A design maps the latent nodes to `rows` predictors, in the engine's form: a `dense` matrix for the
+# first nodes, and `sparse` pieces, each multiplied by the hyperparameters at its `scale`.
+new_design <- function(rows, dense, sparse) list(rows = rows, dense = dense, sparse = sparse)
+
+new_piece <- function(entries, node_offset) {
+  list(i = entries$i, j = entries$j, x = entries$x, row_offset = 0L, node_offset = node_offset, scale = integer())
+}
+
+# The design of any `size` rows: the sum of `parts`, which carry their values at those rows.
+predictor_design <- function(model, parts, size) {
+  offsets <- node_offsets(model)
+  dense <- NULL
+  sparse <- list()
+  for (part in parts) {
+    if (part$kind == "block") {
+      entries <- block_entries(model$blocks[[part$source]], part, size)
+      pieces <- list(new_piece(entries, offsets[part$source]))
+    } else {
+      fixed <- model$responses[[part$source]]$fixed
+      design <- coefficient_design(model, fixed, covariates(fixed, part, size))
+      dense <- dense %||% design$dense
+      pieces <- design$sparse
+    }
+    for (piece in pieces) {
+      if (part$factor != 1) piece$x <- piece$x * part$factor
+      piece$scale <- part$scale
+      sparse[[length(sparse) + 1L]] <- piece
+    }
+  }
+  new_design(size, dense, sparse)
+}
+
+covariates <- function(fixed, part, size) {
+  if (part$kind == "fixed") return(fixed_matrix(fixed, part$values, size))
+  if (!is.numeric(part$values[[1L]]) || NCOL(part$values[[1L]]) != 1L) {
+    abort("The shared coefficient `", part$label, "` must multiply a numeric vector.")
+  }
+  x <- matrix(0, size, length(fixed$names))
+  x[, part$column] <- part$values[[1L]]
+  x
+}
+
+# The design of x %*% beta, for one response's coefficients beta. `dense` is NULL if it is all zero.
+coefficient_design <- function(model, fixed, x) {
+  whitened <- seq_along(fixed$whitened)
+  z <- (if (length(fixed$sparse)) x[, fixed$whitened, drop = FALSE] else x) %*% fixed$transform
+  dense <- NULL
+  sparse <- list()
+  if (length(whitened) && fixed$nodes[1L] > model$dense_nodes) {
+    sparse <- list(new_piece(as_sparse(z), fixed$nodes[1L] - 1L))
+  } else if (length(whitened) == model$dense_nodes) {
+    dense <- z
+  } else {
+    dense <- matrix(0, nrow(x), model$dense_nodes)
+    dense[, fixed$nodes[whitened]] <- z
+  }
+  if (length(fixed$sparse)) {
+    before <- fixed$nodes[length(whitened) + 1L] - 1L
+    sparse <- c(sparse, list(new_piece(as_sparse(x[, fixed$sparse, drop = FALSE]), before)))
+  }
+  new_design(nrow(x), dense, sparse)
+}
+
+# Designs one below the other.
+stack_designs <- function(designs, model) {
+  rows <- 0L
+  sparse <- list()
+  for (design in designs) {
+    for (piece in design$sparse) {
+      piece$row_offset <- piece$row_offset + rows
+      sparse[[length(sparse) + 1L]] <- piece
+    }
+    rows <- rows + design$rows
+  }
+  dense <- lapply(designs, function(design) design$dense %||% matrix(0, design$rows, model$dense_nodes))
+  new_design(rows, if (length(dense) == 1L) dense[[1L]] else do.call(rbind, unname(dense)), sparse)
+}
+
+# The design of a response's rows as its family expands them.
+expanded_design <- function(model, response) {
+  row <- response$observed$expansion$row
+  predictor_design(model, c(parts_at_rows(response$parts, row), response$expansion_parts), length(row))
+}
+
+# A response's likelihood: its `rows` (in use, or expanded) that inform, and their `columns`, `offset` and
+# `weights`. `origin` is the row in use that each came from.
+likelihood_rows <- function(response) {
+  observed <- response$observed
+  expansion <- observed$expansion
+  origin <- rows <- response$informative
+  if (is.null(expansion)) {
+    pick <- if (length(rows) == length(response$rows)) identity else function(x) x[rows]
+    columns <- lapply(observed$columns, pick)
+    offset <- pick(response$offset)
+    weights <- pick(observed$weights)
+  } else {
+    rows <- which(expansion$row %in% origin)
+    origin <- expansion$row[rows]
+    columns <- lapply(expansion$columns, `[`, rows)
+    offset <- expansion$offset[rows] + (response$offset[origin] %||% 0)
+    weights <- observed$weights[origin]
+  }
+  list(rows = rows, origin = origin, columns = columns, offset = offset, weights = weights)
+}
+
+# The design of every row that has a likelihood.
+likelihood_design <- function(model) {
+  stack_designs(model = model, lapply(model$responses, function(response) {
+    likelihood <- likelihood_rows(response)
+    parts <- response$parts
+    if (!identical(likelihood$origin, seq_along(response$rows))) parts <- parts_at_rows(parts, likelihood$origin)
+    parts <- c(parts, parts_at_rows(response$expansion_parts, likelihood$rows))
+    predictor_design(model, parts, length(likelihood$rows))
+  }))
+}
+
+# A design's columns for the nodes after `before`, as one sparse matrix. Unknown multipliers stand at
+# distinct irrational values, so that no two terms cancel by accident.
+design_columns <- function(design, before, size) {
+  pieces <- Filter(function(p) p$node_offset >= before && p$node_offset < before + size, design$sparse)
+  gather <- function(f) unlist(lapply(pieces, f))
+  sparse_matrix(
+    gather(function(p) p$i + p$row_offset), gather(function(p) p$j + (p$node_offset - before)),
+    gather(function(p) p$x * prod(log(p$scale + 2))), c(design$rows, size)
+  )
+}
+
+block_columns <- function(design, model) {
+  offsets <- node_offsets(model)
+  lapply(seq_along(model$blocks), function(k) design_columns(design, offsets[k], model$blocks[[k]]$size))
+}
+
+fixed_columns <- function(design, model) {
+  rest <- model$fixed_nodes - model$dense_nodes
+  if (rest == 0L) return(design$dense)
+  cbind(design$dense, sparse_to_dense(design_columns(design, model$dense_nodes, rest)))
+}

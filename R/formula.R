@@ -1,0 +1,102 @@
+# Splits a formula's right side into `fixed` (a terms object), `offsets` (expressions), `latent`
+# (lgm_terms) and `shared` (requests). `calls` are the summands of the last three.
+parse_formula <- function(observation, scope) {
+  formula <- observation$formula
+  found <- list(offsets = list(), latent = list(), shared = list(), calls = list())
+  keep <- function(kind, items, call) {
+    found[[kind]] <<- c(found[[kind]], items)
+    found$calls <<- c(found$calls, call)
+    NULL
+  }
+  strip <- function(e) {
+    if (!is.call(e)) return(e)
+    head <- call_name(e)
+    if (head %in% c("+", "-") && length(e) == 3L) {
+      left <- strip(e[[2L]])
+      right <- if (head == "+") strip(e[[3L]]) else check_fixed(e[[3L]], e, scope)
+      return(if (is.null(right)) left else as.call(c(e[[1L]], left, right)))
+    }
+    if (head == "offset" && length(e) == 2L) return(keep("offsets", e[[2L]], e))
+    if (head == "shared") return(keep("shared", list(read_shared(e, scope)), e))
+    latent <- term_from_call(e, scope)
+    if (!is.null(latent)) return(keep("latent", latent, e))
+    if (head != "(") return(check_fixed(e, e, scope))
+    inner <- strip(e[[2L]])
+    if (!is.null(inner)) call("(", inner)
+  }
+  fixed <- strip(formula[[3L]]) %||% 1
+  if ("." %in% all.vars(fixed)) {
+    variables <- lapply(c(found$latent, found$shared), `[[`, "variables")
+    taken <- c(formula[[2L]], observation$weights, observation$family$variables, found$offsets, unlist(variables))
+    fixed <- expand_dot(fixed, observation$data, taken)
+  }
+  found$fixed <- fixed_terms(fixed)
+  found
+}
+
+# The name of the function that a call calls, without its package.
+call_name <- function(call) {
+  head <- call[[1L]]
+  if (is.call(head) && identical(head[[1L]], quote(`::`))) head <- head[[3L]]
+  if (is.name(head)) as.character(head) else ""
+}
+
+# Refuses what can only be a summand of its own, inside the fixed term `whole`.
+check_fixed <- function(e, whole, scope) {
+  if (!is.call(e)) return(e)
+  head <- call_name(e)
+  if (head %in% c("+", "-", "*", ":", "/", "^", "%in%", "(")) {
+    for (operand in as.list(e)[-1L]) check_fixed(operand, whole, scope)
+  } else if (head %in% c("offset", "shared", "|", "||") || is_term_call(e)) {
+    abort(
+      "`", deparse1(e), "` must be added to the formula by itself, not as part of `", deparse1(whole), "`. ",
+      "To let a latent term vary with a covariate, use `by`, as in `rw2(t, by = x)`."
+    )
+  } else if (head %in% c("f", "s", "te", "ti", "t2")) {
+    reject_foreign_term(e, head, scope)
+  }
+  e
+}
+
+# R-INLA's f() and mgcv's smooths. A function of the user's with the same name is an ordinary covariate.
+reject_foreign_term <- function(call, head, scope) {
+  own <- if (is.name(call[[1L]])) get0(head, scope, mode = "function")
+  foreign <- is.null(own) || environmentName(environment(own)) %in% c("INLA", "mgcv", "brms")
+  if ((!foreign && is.null(call[["model"]])) || length(call) < 2L) return()
+  positional <- as.list(call)[-1L][!nzchar(names(call)[-1L] %||% character(length(call) - 1L))]
+  index <- vapply(positional, deparse1, "")
+  model <- if (head == "f") call[["model"]] %||% "iid" else if (identical(call[["bs"]], "re")) "iid"
+  model <- if (is.character(model)) model else if (length(index) > 1L || head == "f") "matern" else "rw2"
+  form <- switch(model,
+    matern = paste0("matern(", if (head == "f") "x, y" else toString(index), ", mesh = mesh)"),
+    besag = , bym2 = paste0(model, "(", index[1L], ", graph = graph)"),
+    bym = paste0("bym2(", index[1L], ", graph = graph)"),
+    seasonal = paste0("seasonal(", index[1L], ", period = 12)"),
+    rw1 = , rw2 = , ar1 = , iid = , ou = paste0(model, "(", index[1L], ")"),
+    paste0("rw2(", index[1L], ")")
+  )
+  abort(
+    "`", deparse1(call), "` is ", if (head == "f") "R-INLA" else "mgcv", "'s notation. ",
+    "In lapwing each model is a term of its own, such as `", form, "`."
+  )
+}
+
+expand_dot <- function(rhs, data, taken) {
+  if (is.null(data)) abort("A `.` in the formula needs `data`.")
+  columns <- names(data)[!vapply(data, is.list, NA)]
+  columns <- setdiff(columns, unlist(lapply(taken, all.vars)))
+  sum <- if (length(columns)) Reduce(function(a, b) call("+", a, b), lapply(columns, as.name)) else 1
+  do.call(substitute, list(rhs, list(. = call("(", sum))))
+}
+
+fixed_terms <- function(rhs) {
+  formula <- call("~", rhs)
+  attributes(formula) <- list(class = "formula", .Environment = baseenv())
+  withCallingHandlers(
+    stats::terms.formula(formula),
+    error = function(e) abort("`", deparse1(rhs), "` is not a valid formula: ", conditionMessage(e))
+  )
+}
+
+# The name that model.matrix() knows an expression by.
+expression_name <- function(e) if (is.name(e)) as.character(e) else deparse1(e)

@@ -1,0 +1,111 @@
+#' Fit a latent Gaussian model
+#'
+#' `lgm()` gives the posterior of a generalised linear model whose predictor may also hold random
+#' effects, smooths, time series and spatial fields, by integrated nested Laplace approximations.
+#'
+#' Each response \eqn{y_i} depends on a predictor
+#' \eqn{\eta_i = o_i + x_i^\top \beta + \sum_k f_k(i)}{eta_i = o_i + x_i' beta + sum_k f_k(i)}, with an
+#' offset \eqn{o_i}. The coefficients \eqn{\beta} and the latent terms \eqn{f_k} are Gaussian, given a
+#' few hyperparameters. [default_priors] lists the priors that apply where you give none.
+#'
+#' A row with a missing response adds no likelihood and is predicted. A row with a missing covariate,
+#' index, offset or weight is left out, with a message, and its results are `NA`.
+#'
+#' @param formula A formula as for [glm()], to which latent terms such as `(1 | g)`, `rw2(x)` or
+#'   `bym2(region, graph = g)` may be added. A dot stands for the columns that neither the response, a
+#'   latent term, an offset nor the weights use. Or a named list of [observe()], for several responses.
+#' @param data A data frame or list. What it lacks is looked for in the formula's environment.
+#' @param family The likelihood: a family such as [poisson()], its name, or a `family_*()`.
+#' @param ... Must be empty.
+#' @param weights Multipliers of each row's log-likelihood, evaluated in `data`. With a proportion as
+#'   the response of a binomial model, the numbers of trials.
+#' @param subset The rows to use, evaluated in `data`. As in [glm()], results cover these rows only.
+#' @param prior One [prior_normal()] for all coefficients but the intercept, or a list of them named by
+#'   coefficient. Coefficients that are not named keep their default.
+#' @param prior_intercept A [prior_normal()] for the intercept as the formula writes it.
+#' @param control Settings from [lgm_control()].
+#' @return An `lgm_fit`: plain data, which [saveRDS()] can store. See [tidy.lgm_fit()], [marginals()],
+#'   [predict.lgm_fit()] and [lgm_methods]. Its `timings` are the seconds spent in R and in the engine.
+#' @examples
+#' fit <- lgm(y ~ lbase + trt + (1 | subject), MASS::epil, poisson())
+#' fit
+#' tidy(fit)
+#' @export
+lgm <- function(formula, data = NULL, family = stats::gaussian(), ..., weights = NULL, subset = NULL,
+                prior = NULL, prior_intercept = NULL, control = lgm_control()) {
+  reject_fit_dots("lgm", ...)
+  if (missing(formula)) abort("`formula` is missing. Give one such as `y ~ x + (1 | g)`.")
+  if (!is.list(formula)) {
+    observation <- new_observation(
+      formula, data, family, substitute(weights), substitute(subset), prior, prior_intercept, parent.frame()
+    )
+    return(fit_observations(list(observation), control))
+  }
+  check_observations(formula)
+  misplaced <- setdiff(names(match.call())[-1L], c("formula", "control"))
+  if (length(misplaced)) {
+    abort("With several responses, ", enumerate(backtick(misplaced)), " must be given in each `observe()`.")
+  }
+  fit_observations(formula, control)
+}
+
+fit_observations <- function(observations, control) {
+  if (!inherits(control, "lgm_control")) abort("`control` must come from `lgm_control()`.")
+  started <- now()
+  model <- build_model(observations, control)
+  task <- list(model = engine_model(model), control = control[c("strategy", "integration", "max_bytes")])
+  prepared <- now()
+  posterior <- run_on_model(model, "fit", task, control)
+  fit <- list(
+    format_version = 1L, model = model, control = control, posterior = posterior,
+    timings = c(r = prepared - started, engine = now() - prepared, unlist(posterior$timings))
+  )
+  class(fit) <- "lgm_fit"
+  warn_about_trust(fit)
+  fit
+}
+
+now <- function() as.numeric(Sys.time())
+
+# The one place where a finished fit says that it should not be trusted.
+warn_about_trust <- function(fit) {
+  for (block in fit$model$blocks) {
+    if (is.function(block$after_fit)) block$after_fit(block, fit$posterior$hypers[block$hyper_index])
+  }
+}
+
+# Runs an engine task, and words a failure at a node in the model's terms.
+run_on_model <- function(model, name, task, control) {
+  withCallingHandlers(
+    engine(name, task, control$threads, control$progress),
+    lapwing_error = function(e) if (length(e$node)) blame_term(e, node_owner(model, e$node), control)
+  )
+}
+
+blame_term <- function(error, owner, control) {
+  fields <- list(term = owner, bytes = error$bytes)
+  if (inherits(error, "lapwing_error_too_large")) {
+    abort_too_large(error$bytes, control, owner, "Give it fewer nodes", fields)
+  }
+  abort(
+    "The posterior is improper or numerically singular in ", owner, ". Remove a term that duplicates it, ",
+    "give it `constraint = \"sum\"`, or use a more informative prior.",
+    class = "singular", fields = fields
+  )
+}
+
+abort_too_large <- function(bytes, control, owner, remedy, fields = list(bytes = bytes)) {
+  size <- function(x) format(structure(x, class = "object_size"), units = "auto", standard = "SI")
+  abort(
+    "The model needs ", size(bytes), " of memory, above the limit of ", size(control$max_bytes),
+    ", mostly for ", owner, ". ", remedy, ", or raise `max_bytes` in `lgm_control()`.",
+    class = "too_large", fields = fields
+  )
+}
+
+check_fit <- function(fit) {
+  if (!inherits(fit, "lgm_fit")) abort("`fit` must come from `lgm()`.")
+  if (!identical(fit$format_version, 1L)) {
+    abort("This fit was saved by a version of lapwing with another format. Fit the model again.")
+  }
+}

@@ -1,0 +1,144 @@
+# The model that a fit stores: `responses` (frame.R, each with its `fixed` effects), the `blocks` of the
+# latent terms, and all `hypers` under their reported names. engine_model() turns it into numbers.
+build_model <- function(observations, control) {
+  responses <- lapply(seq_along(observations), function(r) {
+    read_response(observations[[r]], names(observations)[r], r)
+  })
+  names(responses) <- names(observations)
+  model <- list(responses = responses, terms = list(), hypers = list())
+  for (r in seq_along(responses)) model <- add_terms(model, r)
+  model <- resolve_shared(model)
+  model$responses <- lapply(model$responses, function(response) {
+    response <- bind_rows_in_use(response)
+    response$fixed <- build_fixed(response, control)
+    response
+  })
+  for (r in seq_along(responses)) model <- add_expansion(model, r)
+  model <- place_fixed(locate_coefficients(model))
+  model$blocks <- lapply(seq_along(model$terms), build_block, model)
+  model <- add_hypers(constrain_blocks(model))
+  model$terms <- NULL
+  model$responses <- lapply(model$responses, detach_scope)
+  model
+}
+
+# Registers latent terms as response r's, and gives their parts. A term that the user named keeps its
+# name in a joint model; the others take the response's first.
+register_terms <- function(model, r, terms, values = NULL, prefixed = FALSE) {
+  parts <- vector("list", length(terms))
+  for (k in seq_along(terms)) {
+    term <- terms[[k]]
+    label <- if (prefixed || is.null(term[["name"]])) paste0(model$responses[[r]]$prefix, term$label)
+    label <- label %||% term$label
+    if (label %in% names(model$terms)) {
+      abort("Two terms have the label `", label, "`. Tell them apart with `name`, as in `iid(g, name = \"a\")`.")
+    }
+    model$terms[[label]] <- list(term = term, owner = r)
+    parts[[k]] <- new_part("block", label, length(model$terms), term$variables, values[[k]])
+  }
+  list(terms = model$terms, parts = parts)
+}
+
+add_terms <- function(model, r) {
+  added <- register_terms(model, r, model$responses[[r]]$latent)
+  model$terms <- added$terms
+  model$responses[[r]]$parts <- c(model$responses[[r]]$parts, added$parts)
+  model$responses[[r]]$latent <- NULL
+  model
+}
+
+# A family that splits rows (Cox) brings terms of its own, which only its likelihood's rows have.
+add_expansion <- function(model, r) {
+  expansion <- model$responses[[r]]$observed$expansion
+  if (is.null(expansion)) return(model)
+  added <- register_terms(model, r, expansion$terms, expansion$values, prefixed = TRUE)
+  model$terms <- added$terms
+  model$responses[[r]]$expansion_parts <- added$parts
+  model$responses[[r]]$observed$expansion[c("terms", "values")] <- NULL
+  model
+}
+
+all_parts <- function(model) {
+  parts <- lapply(model$responses, function(response) c(response$parts, response$expansion_parts))
+  unlist(parts, recursive = FALSE, use.names = FALSE)
+}
+
+# Numbers the fixed effects' nodes. The first `dense_nodes` go to the engine as a dense matrix, which has
+# no multiplier, so coefficients that are shared come after them, with the mostly-zero columns.
+place_fixed <- function(model) {
+  borrowed <- unlist(lapply(model$responses, function(response) {
+    lapply(response$parts[-1L], function(part) if (part$kind != "block") part$source)
+  }))
+  dense <- vapply(model$responses, function(response) length(response$fixed$whitened), 0L)
+  dense[borrowed] <- 0L
+  model$dense_nodes <- model$fixed_nodes <- sum(dense)
+  for (r in seq_along(dense)) {
+    rest <- length(model$responses[[r]]$fixed$names) - dense[[r]]
+    nodes <- c(sum(dense[seq_len(r - 1L)]) + seq_len(dense[[r]]), model$fixed_nodes + seq_len(rest))
+    model$responses[[r]]$fixed$nodes <- nodes
+    model$fixed_nodes <- model$fixed_nodes + rest
+  }
+  model
+}
+
+# A term's nodes cover the values of every part that uses it.
+build_block <- function(k, model) {
+  entry <- model$terms[[k]]
+  owner <- model$responses[[entry$owner]]
+  uses <- Filter(function(part) part$kind == "block" && part$source == k, all_parts(model))
+  values <- if (length(uses) == 1L) uses[[1L]]$values else pool_values(uses)
+  label <- names(model$terms)[k]
+  block <- build_term(entry$term, values, list(scale = owner$observed$scale, env = owner$scope, label = label))
+  block$label <- label
+  block
+}
+
+constrain_blocks <- function(model) {
+  # Both are evaluated only if there are intrinsic terms.
+  delayedAssign("design", likelihood_design(model))
+  model$blocks <- identify_blocks(model$blocks, block_columns(design, model), fixed_columns(design, model))
+  model
+}
+
+# Hyperparameters are in the order: shared scales, latent terms, families.
+add_hypers <- function(model) {
+  add <- function(hypers, owner) {
+    index <- length(model$hypers) + seq_along(hypers)
+    model$hypers[index] <<- lapply(hypers, function(hyper) {
+      hyper$term <- paste0(owner, ".", hyper$name)
+      hyper
+    })
+    index
+  }
+  for (k in seq_along(model$blocks)) {
+    index <- add(model$blocks[[k]]$hypers, model$blocks[[k]]$label)
+    model$blocks[[k]]$hyper_index <- index
+  }
+  for (r in seq_along(model$responses)) {
+    response <- model$responses[[r]]
+    index <- add(response$observed$hypers, paste0(response$prefix, response$observation$family$name))
+    model$responses[[r]]$hyper_index <- index
+  }
+  model
+}
+
+# The number of nodes before each block, and last the total.
+node_offsets <- function(model) {
+  cumsum(c(model$fixed_nodes, vapply(model$blocks, function(block) as.integer(block$size), 0L)))
+}
+
+block_labels <- function(blocks) vapply(blocks, `[[`, "", "label")
+
+node_owner <- function(model, node) {
+  k <- findInterval(node - 1L, node_offsets(model))
+  if (k == 0L || k > length(model$blocks)) return("the fixed effects")
+  paste("the term", backtick(model$blocks[[k]]$label))
+}
+
+# The response that a `response` argument names.
+choose_response <- function(model, response) {
+  if (is.null(response) && length(model$responses) == 1L) return(model$responses[[1L]])
+  if (is.null(names(model$responses))) abort("`response` is only for fits with several responses.")
+  check_option(response, "response", names(model$responses))
+  model$responses[[response]]
+}

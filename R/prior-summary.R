@@ -1,0 +1,38 @@
+#' The priors of a fit
+#'
+#' Lists every prior in force, defaults included. This is also a method for the generic of rstantools,
+#' to which it passes other objects on.
+#'
+#' @param object A fit from [lgm()].
+#' @param ... Must be empty.
+#' @return A data frame with `effect`, `term` and `level` as in [tidy.lgm_fit()], the `prior` as text, and
+#'   whether it is the `default`. The default priors of coefficients are joint, and shown by their
+#'   marginals: see [default_priors].
+#' @examples
+#' prior_summary(lgm(weight ~ Time + (1 | Chick), ChickWeight, prior = prior_normal(0, 10)))
+#' @export
+prior_summary <- function(object, ...) {
+  if (inherits(object, "lgm_fit")) prior_summary.lgm_fit(object, ...) else rstantools::prior_summary(object, ...)
+}
+
+#' @exportS3Method rstantools::prior_summary
+prior_summary.lgm_fit <- function(object, ...) { # nolint
+  reject_dots("prior_summary", ...)
+  check_fit(object)
+  hypers <- object$model$hypers
+  describe <- function(hyper) {
+    if (is.null(hyper$prior)) paste("fixed at", format(hyper$start, digits = 4L)) else format(hyper$prior)
+  }
+  hyper_rows <- hyper_names(
+    hypers, prior = vapply(hypers, describe, ""), default = vapply(hypers, `[[`, NA, "is_default")
+  )
+  list2DF(bind_columns(c(lapply(object$model$responses, coefficient_priors), list(hyper_rows))))
+}
+
+coefficient_priors <- function(response) {
+  priors <- response$fixed$priors
+  text <- vapply(seq_along(priors$sd), function(k) format(prior_normal(priors$mean[k], priors$sd[k])), "")
+  centred <- priors$is_default & response$fixed$names == "(Intercept)" & length(text) > 1L
+  text[centred] <- paste(text[centred], "at the covariates' means")
+  new_quantities("fixed", coefficient_names(response), NA_character_, prior = text, default = priors$is_default)
+}

@@ -1,0 +1,104 @@
+# What a fit reports, as columns: `effect`, `term`, `level`, and for latent quantities the engine's
+# `target`. tidy() and marginals() are two views of these.
+fixed_quantities <- function(fit, layout) {
+  terms <- unlist(lapply(fit$model$responses, coefficient_names), use.names = FALSE)
+  rows <- unlist(lapply(layout$responses, `[[`, "coefficients"), use.names = FALSE)
+  new_quantities("fixed", terms, NA_character_, target = fit$posterior$row_targets[rows])
+}
+
+coefficient_names <- function(response) paste0(response$prefix %||% "", response$fixed$names, recycle0 = TRUE)
+
+random_quantities <- function(fit, layout, blocks = seq_along(fit$model$blocks)) {
+  offsets <- node_offsets(fit$model)
+  bind_columns(lapply(blocks, function(k) {
+    block <- fit$model$blocks[[k]]
+    nodes <- block_nodes(block)
+    rows <- layout$blocks[[k]]
+    targets <- if (length(rows)) fit$posterior$row_targets[rows] else offsets[k] + block_report(block)$nodes
+    text <- function(x) rep_len(as.character(x %||% NA), length(targets))
+    new_quantities(
+      "random", rep(block$label, length(targets)), nodes$level, target = targets,
+      index = text(nodes$index), group = text(nodes$group), coefficient = text(nodes$coefficient)
+    )
+  }))
+}
+
+# Hyperparameters that are not fixed, each with its `marginal`.
+hyper_quantities <- function(fit) {
+  marginals <- fit$posterior$hypers
+  for (block in fit$model$blocks) {
+    derive <- block_derived_hypers(block)
+    if (!is.null(derive)) marginals[block$hyper_index] <- derived_marginals(fit, block$hyper_index, derive)
+  }
+  free <- lengths(marginals) > 0L
+  hyper_names(fit$model$hypers[free], marginal = marginals[free])
+}
+
+hyper_names <- function(hypers, ...) {
+  new_quantities("hyper", vapply(hypers, `[[`, "", "term"), vapply(hypers, `[[`, "", "level"), ...)
+}
+
+# Marginals of functions of a block's hyperparameters, from the weighted sample of their posterior.
+derived_marginals <- function(fit, index, derive) {
+  sample <- fit$posterior$hyper_sample
+  values <- t(matrix(sample$values, length(fit$model$hypers))[index, , drop = FALSE])
+  derived <- derive(values)
+  lapply(seq_along(index), function(k) {
+    own <- fit$posterior$hypers[[index[k]]]
+    if (is.null(own) || isTRUE(all.equal(derived[, k], values[, k], check.attributes = FALSE))) return(own)
+    sample_marginal(derived[, k], sample$weights / sum(sample$weights))
+  })
+}
+
+sample_marginal <- function(values, weights) {
+  mean <- sum(weights * values)
+  sd <- sqrt(sum(weights * (values - mean)^2))
+  smooth <- stats::density(
+    values, bw = 0.9 * sd * sum(weights^2)^0.2, weights = weights, n = 256L, from = min(values), to = max(values)
+  )
+  ranking <- order(values)
+  cdf <- stats::approx(values[ranking], cumsum(weights[ranking]) - weights[ranking] / 2, smooth$x, ties = max)$y
+  density <- smooth$y / (sum(smooth$y) * diff(smooth$x[1:2]))
+  list(x = smooth$x, density = density, cdf = cdf, mean = mean, sd = sd, mode = smooth$x[which.max(density)])
+}
+
+new_quantities <- function(effect, term, level, ...) {
+  size <- length(term)
+  list(effect = rep(effect, size), term = as.character(term), level = rep_len(level, size), ...)
+}
+
+# Lists of columns, one below the other.
+bind_columns <- function(tables) {
+  if (length(tables) == 1L) return(tables[[1L]])
+  if (length(tables) == 0L) return(new_quantities("random", character(), character(), target = integer()))
+  columns <- names(tables[[1L]])
+  names(columns) <- columns
+  lapply(columns, function(column) unlist(lapply(tables, `[[`, column), use.names = FALSE))
+}
+
+# The summary columns of the engine's targets.
+summarise_targets <- function(fit, targets, probabilities, ...) {
+  task <- list(marginals = fit$posterior$marginals, targets = targets, probabilities = probabilities, ...)
+  summary <- engine("summarise", task, fit$control$threads)
+  summary_columns(summary$mean, summary$sd, summary$quantiles, summary$mode)
+}
+
+summarise_hypers <- function(marginals, probabilities) {
+  quantiles <- vapply(marginals, grid_quantiles, probabilities, probabilities)
+  field <- function(name) vapply(marginals, `[[`, 0, name)
+  summary_columns(field("mean"), field("sd"), lapply(1:3, function(k) quantiles[k, ]), field("mode"))
+}
+
+grid_quantiles <- function(marginal, probabilities) {
+  cdf <- marginal$cdf
+  below <- findInterval(probabilities, cdf, all.inside = TRUE)
+  share <- (probabilities - cdf[below]) / (cdf[below + 1L] - cdf[below])
+  marginal$x[below] + pmin.int(pmax.int(share, 0), 1) * (marginal$x[below + 1L] - marginal$x[below])
+}
+
+summary_columns <- function(mean, sd, quantiles, mode) {
+  list(
+    estimate = mean, std.error = sd, conf.low = quantiles[[1L]], median = quantiles[[2L]],
+    conf.high = quantiles[[3L]], mode = mode
+  )
+}

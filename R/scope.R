@@ -1,0 +1,51 @@
+# A formula is evaluated in a scope: an empty child of its environment. Once the model is built, the
+# scope takes copies of what the formula mentions and lets go of its parent, so that a saved fit has
+# what it needs and nothing else of the caller's.
+detach_scope <- function(response) {
+  observation <- response$observation
+  scope <- response$scope
+  columns <- names(observation$data)
+  variables <- c(
+    observation$formula[[2L]], response$offsets, observation$family$variables,
+    unlist(lapply(response$parts, `[[`, "variables"), use.names = FALSE)
+  )
+  rows <- c(observation$weights, observation$subset)
+  capture(free_names(rows, columns), observation$caller, scope)
+  capture(c(free_names(variables, columns), setting_names(response$calls)), parent.env(scope), scope)
+  parent.env(scope) <- globalenv()
+  environment(observation$formula) <- observation$caller <- scope
+  response$observation <- observation
+  response$calls <- NULL
+  response
+}
+
+free_names <- function(expressions, columns) {
+  expressions <- as.expression(expressions)
+  variables <- all.vars(expressions)
+  names <- all.names(expressions, unique = TRUE)
+  names[!names %in% variables[variables %in% columns]]
+}
+
+# The variables in arguments such as `graph = g`, which update() evaluates again.
+setting_names <- function(calls) {
+  unlist(lapply(calls, function(call) {
+    if (!is.call(call) || is.null(names(call))) return()
+    settings <- as.list(call)[!names(call) %in% c("", "by", "effects", "group")]
+    c(all.vars(as.expression(settings)), setting_names(list(call[["group"]])))
+  }))
+}
+
+capture <- function(names, from, scope, enclosing = character()) {
+  for (name in names) {
+    value <- mget(name, from, ifnotfound = list(NULL), inherits = TRUE)
+    if (identical(value[[1L]], quote(expr = )) || identical(value[[1L]], baseenv()[[name]])) next # nolint
+    value <- value[[1L]]
+    if (typeof(value) == "closure" && !isNamespace(environment(value))) {
+      used <- setdiff(all.names(body(value)), c(names(formals(value)), name, enclosing, "..."))
+      own <- capture(used, environment(value), new.env(parent = scope), c(name, enclosing))
+      environment(value) <- own
+    }
+    scope[[name]] <- value
+  }
+  scope
+}

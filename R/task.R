@@ -1,0 +1,72 @@
+# The model in the engine's form. Its design has the rows that design_layout() lists, and then those of
+# the designs in `extra`.
+engine_model <- function(model, extra = list()) {
+  layout <- design_layout(model)
+  designs <- lapply(model$responses, function(response) {
+    fixed <- response$fixed
+    list(
+      predictor_design(model, response$parts, length(response$rows)),
+      if (!is.null(response$observed$expansion)) expanded_design(model, response),
+      coefficient_design(model, fixed, diag(length(fixed$names)))
+    )
+  })
+  designs <- c(unlist(designs, recursive = FALSE), report_designs(model), extra)
+  list(
+    hypers = lapply(model$hypers, hyper_task),
+    components = c(
+      fixed_component(model), lapply(model$blocks, function(block) block_component(block, block$hyper_index))
+    ),
+    design = stack_designs(designs[lengths(designs) > 0L], model),
+    likelihoods = lapply(seq_along(model$responses), function(r) {
+      likelihood_task(model$responses[[r]], layout$responses[[r]])
+    }),
+    key_rows = unlist(lapply(layout$responses, `[[`, "coefficients"), use.names = FALSE)
+  )
+}
+
+# Which design rows stand for what. For each response: the `predictors` of its rows in use, its `expanded`
+# rows and its `coefficients`. For each block, the reported quantities that are not nodes. `rows` counts them.
+design_layout <- function(model) {
+  rows <- 0L
+  claim <- function(count) {
+    rows <<- rows + count
+    if (count > 0L) (rows - count + 1L):rows else integer()
+  }
+  responses <- lapply(model$responses, function(response) {
+    list(
+      predictors = claim(length(response$rows)), expanded = claim(length(response$observed$expansion$row)),
+      coefficients = claim(length(response$fixed$names))
+    )
+  })
+  blocks <- lapply(model$blocks, function(block) claim(block_report(block)$matrix$dim[1L] %||% 0L))
+  list(responses = responses, blocks = blocks, rows = rows)
+}
+
+report_designs <- function(model) {
+  offsets <- node_offsets(model)
+  lapply(seq_along(model$blocks), function(k) {
+    report <- block_report(model$blocks[[k]])$matrix
+    if (is.null(report)) return(NULL)
+    new_design(report$dim[1L], NULL, list(new_piece(report, offsets[k])))
+  })
+}
+
+fixed_component <- function(model) {
+  size <- model$fixed_nodes
+  if (size == 0L) return(list())
+  mean <- sd <- numeric(size)
+  for (response in model$responses) {
+    mean[response$fixed$nodes] <- response$fixed$mean
+    sd[response$fixed$nodes] <- response$fixed$sd
+  }
+  list(constant_component(sparse_diagonal(size, 1 / sd^2), mean))
+}
+
+likelihood_task <- function(response, layout) {
+  likelihood <- likelihood_rows(response)
+  rows <- if (is.null(response$observed$expansion)) layout$predictors else layout$expanded
+  list(
+    family = response$observed$task, hypers = response$hyper_index, response = unname(likelihood$columns),
+    rows = rows[likelihood$rows], offset = likelihood$offset, weights = likelihood$weights
+  )
+}

@@ -1,0 +1,55 @@
+#' Fit again with changes
+#'
+#' The fit holds its data, so this works on a saved fit too.
+#'
+#' @param object A fit from [lgm()].
+#' @param formula. Changes to the formula, as for [update.formula()]: `. ~ . + x`.
+#' @param ... New values for the arguments of [lgm()] `data`, `family`, `weights`, `subset`, `prior` and
+#'   `prior_intercept`, by name. `NULL` restores a default.
+#' @param control Settings from [lgm_control()], by default the fit's.
+#' @param response With several responses, the name of the one to change.
+#' @return A new fit.
+#' @examples
+#' fit <- lgm(weight ~ Time + (1 | Chick), ChickWeight)
+#' update(fit, . ~ . + Diet, subset = Time > 0)
+#' @exportS3Method stats::update
+update.lgm_fit <- function(object, formula. = NULL, ..., control = object$control, response = NULL) { # nolint
+  check_fit(object)
+  caller <- parent.frame()
+  observations <- lapply(object$model$responses, function(response) {
+    observation <- response$observation
+    scope <- list2env(as.list(response$scope, all.names = TRUE), parent = caller)
+    environment(observation$formula) <- observation$caller <- scope
+    observation
+  })
+  if (!is.null(formula.) || ...length() > 0L) {
+    chosen <- choose_response(object$model, response)$name %||% 1L
+    observations[[chosen]] <- change_observation(observations[[chosen]], formula., caller, ...)
+  }
+  fit_observations(observations, control)
+}
+
+change_observation <- function(.old, .formula, .caller, ...) {
+  changes <- as.list(substitute(list(...)))[-1L]
+  labels <- names(changes) %||% character(length(changes))
+  unknown <- !labels %in% c("data", "family", "weights", "subset", "prior", "prior_intercept")
+  do.call(reject_fit_dots, c("update", changes[unknown]))
+  for (k in which(!labels %in% c("weights", "subset"))) changes[k] <- list(...elt(k))
+  # What the caller writes now means the caller's variables, not the fit's copies of them.
+  fresh <- all.vars(as.expression(c(changes$weights, changes$subset)))
+  fresh <- intersect(fresh[vapply(fresh, exists, NA, .caller)], names(.old$caller))
+  rm(list = setdiff(fresh, all.vars(.old$formula)), envir = .old$caller)
+  if (!is.null(.formula)) .old$formula <- update_formula(.old, .formula)
+  .old[labels] <- changes
+  do.call(new_observation, unclass(.old), quote = TRUE)
+}
+
+update_formula <- function(observation, new) {
+  old <- observation$formula
+  if (!inherits(new, "formula")) abort("`formula.` must be a formula, such as `. ~ . + x`.")
+  if ("." %in% all.vars(old[[3L]])) {
+    parsed <- parse_formula(observation, environment(old))
+    old[[3L]] <- Reduce(function(a, b) call("+", a, b), parsed$calls, parsed$fixed[[2L]])
+  }
+  stats::update.formula(old, new)
+}

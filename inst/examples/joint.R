@@ -1,0 +1,1 @@
+observe(mpg ~ wt, mtcars)

@@ -22,11 +22,12 @@
 #' coef(fit)
 #' confint(fit, c("Time", "gaussian.sd"), level = 0.9)
 #' head(ranef(fit)[["iid(Chick)"]])
+#' @importFrom stats coef confint family formula model.frame nobs predict update
 #' @name lgm_methods
 NULL
 
 #' @rdname lgm_methods
-#' @exportS3Method stats::coef
+#' @export
 coef.lgm_fit <- function(object, ...) {
   reject_dots("coef", ...)
   table <- tidy(object, "fixed")
@@ -39,7 +40,7 @@ fixef <- function(object, ...) {
   if (inherits(object, "lgm_fit")) fixef.lgm_fit(object, ...) else nlme::fixef(object, ...)
 }
 
-#' @exportS3Method nlme::fixef
+#' @rawNamespace S3method(nlme::fixef, lgm_fit)
 fixef.lgm_fit <- function(object, ...) coef.lgm_fit(object, ...)
 
 #' @rdname lgm_methods
@@ -48,7 +49,7 @@ ranef <- function(object, ...) {
   if (inherits(object, "lgm_fit")) ranef.lgm_fit(object, ...) else nlme::ranef(object, ...)
 }
 
-#' @exportS3Method nlme::ranef
+#' @rawNamespace S3method(nlme::ranef, lgm_fit)
 ranef.lgm_fit <- function(object, ...) {
   reject_dots("ranef", ...)
   table <- tidy(object, "random")
@@ -57,7 +58,7 @@ ranef.lgm_fit <- function(object, ...) {
 }
 
 #' @rdname lgm_methods
-#' @exportS3Method stats::confint
+#' @export
 confint.lgm_fit <- function(object, parm = NULL, level = 0.95, ...) {
   reject_dots("confint", ...)
   headings <- percent_labels(interval_probabilities(level, "level")[-2L], " ")
@@ -69,26 +70,26 @@ confint.lgm_fit <- function(object, parm = NULL, level = 0.95, ...) {
 }
 
 #' @rdname lgm_methods
-#' @exportS3Method stats::nobs
+#' @export
 nobs.lgm_fit <- function(object, ..., response = NULL) {
   sum(unlist(by_response(object, response, function(response) length(response$informative))))
 }
 
 #' @rdname lgm_methods
-#' @exportS3Method stats::formula
+#' @export
 formula.lgm_fit <- function(x, ..., response = NULL) {
   by_response(x, response, function(response) response$observation$formula)
 }
 
 #' @rdname lgm_methods
-#' @exportS3Method stats::family
+#' @export
 family.lgm_fit <- function(object, ..., response = NULL) {
   reject_dots("family", ...)
   by_response(object, response, function(response) response$observation$family)
 }
 
 #' @rdname lgm_methods
-#' @exportS3Method stats::model.frame
+#' @export
 model.frame.lgm_fit <- function(formula, ..., response = NULL) {
   reject_dots("model.frame", ...)
   by_response(formula, response, function(response) {

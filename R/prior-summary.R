@@ -15,7 +15,7 @@ prior_summary <- function(object, ...) {
   if (inherits(object, "lgm_fit")) prior_summary.lgm_fit(object, ...) else rstantools::prior_summary(object, ...)
 }
 
-#' @exportS3Method rstantools::prior_summary
+#' @rawNamespace S3method(rstantools::prior_summary, lgm_fit)
 prior_summary.lgm_fit <- function(object, ...) { # nolint
   reject_dots("prior_summary", ...)
   check_fit(object)

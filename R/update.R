@@ -12,7 +12,7 @@
 #' @examples
 #' fit <- lgm(weight ~ Time + (1 | Chick), ChickWeight)
 #' update(fit, . ~ . + Diet, subset = Time > 0)
-#' @exportS3Method stats::update
+#' @export
 update.lgm_fit <- function(object, formula. = NULL, ..., control = object$control, response = NULL) { # nolint
   check_fit(object)
   caller <- parent.frame()

@@ -1,0 +1,68 @@
+# Checks the model response `y` against its family. `values` are the family's variables, and `rows` the
+# user's row numbers. The result has
+#   columns    what the engine reads, with stand-ins where the response is `missing`
+#   y          the response on the scale of the family's mean
+#   weights    multipliers of the log-likelihood, or NULL
+#   hypers, task         the hyperparameters, and the family as the engine reads it
+#   centre, scale        a typical value of the predictor, and the typical size of its variation
+#   intercept, expansion whether the formula keeps its intercept; see expand_cox()
+bind_response <- function(family, y, weights = NULL, values = list(), rows = seq_len(NROW(y))) {
+  missing <- if (is.matrix(y)) rowSums(is.na(unclass(y))) > 0 else is.na(y)
+  response <- list(y = y, weights = weights, values = values, rows = rows, missing = as.vector(missing))
+  bound <- family$bind(family, response)
+  observed <- list(
+    missing = response$missing, weights = weights, y = bound$columns[[1]], hypers = list(), scale = 1,
+    intercept = TRUE, expansion = NULL
+  )
+  observed[names(bound)] <- bound
+  observed$columns <- lapply(unname(bound$columns), function(column) as.double(fill_missing(column, 1)))
+  observed$task <- utils::modifyList(list(kind = family$name, link = family$link), as.list(bound$task))
+  if (!is_number(observed$centre)) observed$centre <- 0
+  observed
+}
+
+fill_missing <- function(x, stand_in) if (anyNA(x)) replace(x, is.na(x), stand_in) else x
+
+without_missing <- function(x) if (anyNA(x)) x[!is.na(x)] else x
+
+# An error if any of `bad` is TRUE. The other arguments say what the rows should be.
+refuse_responses <- function(response, bad, ...) {
+  if (!any(bad, na.rm = TRUE)) return(invisible())
+  rows <- response$rows[which(bad)]
+  abort(..., " See ", if (length(rows) == 1L) "row " else "rows ", enumerate(rows), ".", fields = list(rows = rows))
+}
+
+response_of <- function(family) paste0("The response of the ", family$name, " family")
+
+# The response as one vector of finite numbers and NAs.
+numeric_response <- function(family, response) {
+  y <- response$y
+  if (inherits(y, "Surv")) {
+    abort(response_of(family), " cannot be a `Surv()`. Use `family_weibull()`, `family_cox()` or their kin.")
+  }
+  if (!(is.numeric(y) || is.logical(y) || inherits(y, "difftime")) || NCOL(y) != 1L) {
+    abort(response_of(family), " must be one numeric column, not of class ", backtick(class(y)[1]), ".")
+  }
+  y <- as.double(y)
+  refuse_responses(response, is.infinite(y), response_of(family), " must be finite.")
+  y
+}
+
+# Rounds away the error of arithmetic such as 0.3 * 10, and refuses what is still no count.
+as_counts <- function(x, response, ...) {
+  counts <- round(x)
+  refuse_responses(response, is.infinite(x) | counts < 0 | abs(x - counts) > 1e-7 + 1e-14 * counts, ...)
+  counts
+}
+
+# The sd of `x`; for want of any variation, the first of `otherwise` and 1 that is positive.
+spread_of <- function(x, otherwise = NULL) {
+  largest <- max(abs(x), 0) # scaling first keeps the squares in range
+  candidates <- c(largest * stats::sd(x / largest), otherwise, 1)
+  candidates[is.finite(candidates) & candidates > 0][1]
+}
+
+# A moment estimate, kept within the range where it is a sound start.
+start_within <- function(estimate, lower, upper) {
+  if (is.na(estimate)) sqrt(lower * upper) else min(max(estimate, lower), upper)
+}

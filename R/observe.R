@@ -67,6 +67,6 @@ check_observations <- function(observations) {
 
 #' @export
 print.lgm_observation <- function(x, ...) {
-  cat("<response> ", deparse1(x$formula), "\nFamily: ", describe_family(x$family), "\n", sep = "")
+  cat("<response> ", deparse1(x$formula), "\nFamily: ", format(x$family), "\n", sep = "")
   invisible(x)
 }

@@ -82,8 +82,6 @@ describe_response <- function(response) {
   c(
     if (!is.null(response$name)) paste("Response", response$name),
     strwrap(formula, initial = "Formula: ", prefix = strrep(" ", 9L), width = getOption("width") - 9L),
-    paste("Family: ", describe_family(response$observation$family)), paste("Rows:   ", toString(rows))
+    paste("Family: ", format(response$observation$family)), paste("Rows:   ", toString(rows))
   )
 }
-
-describe_family <- function(family) paste0(family$name, " (", family$link, " link)")

@@ -6,6 +6,7 @@ use crate::{Error, Monitor, Result, Value};
 pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let _ = (task, monitor);
     match name {
+        "family" => crate::likelihood::evaluate(task),
         "version" => Ok(env!("CARGO_PKG_VERSION").into()),
         _ => Err(Error::Malformed(format!("no task is called `{name}`"))),
     }

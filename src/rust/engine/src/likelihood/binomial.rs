@@ -5,6 +5,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::family::Family;
 use super::sigmoid::Sigmoid;
+use super::zeros::Count;
 use crate::math::{incomplete, Over, Scalar, LN_SQRT_TAU};
 
 pub struct Binomial(pub Sigmoid);
@@ -110,5 +111,15 @@ impl Family for Binomial {
 
     fn is_log_concave(&self) -> bool {
         true
+    }
+}
+
+impl Count for Binomial {
+    fn with_count(&self, row: Row, count: f64) -> Row {
+        self.row(&[count, row.successes + row.failures])
+    }
+
+    fn is_exponential_family(&self) -> bool {
+        self.0 == Sigmoid::Logistic
     }
 }

@@ -4,11 +4,24 @@
 //! trait [`family::Family`] in a file of its own and has a line in [`read`]; `batch` does the rest.
 
 mod batch;
+mod beta;
+mod betabinomial;
 mod binomial;
+mod custom;
+mod differences;
 mod family;
+mod gamma;
 mod gaussian;
+mod negbinomial;
+mod ordinal;
 mod poisson;
 mod sigmoid;
+mod stochvol;
+mod student;
+mod survival;
+mod task;
+mod tweedie;
+mod zeros;
 
 use std::borrow::Cow;
 
@@ -16,6 +29,9 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::{Error, Result, Value};
 use batch::bind;
+use sigmoid::Sigmoid;
+pub use task::evaluate;
+use zeros::bind_count;
 
 /// A family bound to one response's observations. `rows` index them, in any order and with repeats.
 pub trait Likelihood: Send + Sync {
@@ -56,8 +72,22 @@ pub trait Density: Send + Sync {
 pub fn read(family: &Value, response: &[Cow<[f64]>]) -> Result<Box<dyn Likelihood>> {
     match family.text("kind")? {
         "gaussian" => bind(gaussian::Gaussian::read(family)?, response),
-        "poisson" => bind(poisson::Poisson, response),
-        "binomial" => bind(binomial::Binomial(sigmoid::Sigmoid::read(family)?), response),
+        "student" => bind(student::Student, response),
+        "stochvol" => bind(stochvol::Stochvol, response),
+        "stochvol_t" => bind(stochvol::StochvolT, response),
+        "poisson" => bind_count(poisson::Poisson, family, response),
+        "negbinomial" => bind_count(negbinomial::NegBinomial, family, response),
+        "binomial" => bind_count(binomial::Binomial(Sigmoid::read(family)?), family, response),
+        "betabinomial" => bind_count(betabinomial::BetaBinomial(Sigmoid::read(family)?), family, response),
+        "gamma" => bind(gamma::Gamma, response),
+        "tweedie" => bind(tweedie::Tweedie, response),
+        "beta" => bind(beta::Beta(Sigmoid::read(family)?), response),
+        "ordinal" => bind(ordinal::Ordinal::read(family)?, response),
+        "exponential" => survival::bind_times(Sigmoid::Extreme, 0, response),
+        "weibull" => survival::bind_times(Sigmoid::Extreme, 1, response),
+        "lognormal" => survival::bind_times(Sigmoid::Normal, 1, response),
+        "loglogistic" => survival::bind_times(Sigmoid::Logistic, 1, response),
+        "custom" => custom::bind(family, response),
         kind => Err(Error::Malformed(format!("no family is called `{kind}`"))),
     }
 }

@@ -4,6 +4,7 @@
 use rand_chacha::ChaCha8Rng;
 
 use super::family::{draw, Family};
+use super::zeros::Count;
 use crate::math::{incomplete, Over, Scalar, LN_SQRT_TAU};
 
 pub struct Poisson;
@@ -93,6 +94,16 @@ impl Family for Poisson {
     }
 
     fn is_log_concave(&self) -> bool {
+        true
+    }
+}
+
+impl Count for Poisson {
+    fn with_count(&self, _: Row, count: f64) -> Row {
+        self.row(&[count])
+    }
+
+    fn is_exponential_family(&self) -> bool {
         true
     }
 }

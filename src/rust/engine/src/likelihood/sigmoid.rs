@@ -59,6 +59,46 @@ impl Sigmoid {
         }
     }
 
+    pub fn ln_pdf<T: Scalar>(self, x: T) -> T {
+        match self {
+            Self::Logistic => x - x.ln_1p_exp() * 2.0,
+            Self::Normal => normal::ln_pdf(x),
+            Self::Extreme => x - x.exp(),
+        }
+    }
+
+    /// ln(F(upper) − F(lower)), from the nearer tail.
+    pub fn ln_between<T: Scalar>(self, lower: T, upper: T) -> T {
+        let (larger, smaller) = if lower.value() + upper.value() > 0.0 {
+            (self.ln_survival(lower), self.ln_survival(upper))
+        } else {
+            (self.ln_cdf(upper), self.ln_cdf(lower))
+        };
+        if smaller.value() < larger.value() - 700.0 {
+            return larger;
+        }
+        larger + (smaller - larger).ln_1m_exp()
+    }
+
+    /// The x at which ln(1 − F(x)) has this value.
+    pub fn at_ln_survival(self, ln_survival: f64) -> f64 {
+        match self {
+            Self::Logistic => ln_survival.ln_1m_exp() - ln_survival,
+            Self::Normal => -normal::quantile(ln_survival.exp()),
+            Self::Extreme => (-ln_survival).ln(),
+        }
+    }
+
+    /// F(x) and 1 − F(x), each accurate when small.
+    pub fn tails<T: Scalar>(self, x: T) -> [T; 2] {
+        [self.ln_cdf(x).exp(), self.ln_survival(x).exp()]
+    }
+
+    /// The shapes, kept positive, of the beta distribution with mean F(x) and this precision.
+    pub fn shapes(self, precision: f64, x: f64) -> [f64; 2] {
+        self.tails(x).map(|p| (p * precision).max(1e-300))
+    }
+
     /// The log-odds of F(x).
     pub fn logit(self, x: f64) -> f64 {
         self.ln_cdf(x) - self.ln_survival(x)

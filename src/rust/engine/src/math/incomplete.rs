@@ -38,9 +38,11 @@ pub fn beta(a: f64, b: f64, logit: f64) -> f64 {
     }
 }
 
-fn half_deviance(count: f64, mean: f64) -> f64 {
+/// count ln(count / mean) − count + mean
+pub fn half_deviance<T: Scalar>(count: f64, mean: T) -> T {
     let excess = (mean - count) / count;
-    count * (excess - excess.ln_1p())
+    let ln_ratio = if excess.value() < -0.5 { (mean / count).ln() } else { excess.ln_1p() };
+    (excess - ln_ratio) * count
 }
 
 /// Lugannani and Rice's formula, and its limit at the mean.

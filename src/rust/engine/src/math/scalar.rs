@@ -124,16 +124,6 @@ pub trait Scalar: Copy + Send + Sync + Arithmetic<Self> + Arithmetic<f64> + Neg<
             stirling_series(self)
         }
     }
-
-    /// ln Γ(x + n) − ln Γ(x), without cancellation for large x.
-    fn ln_rising(self, n: f64) -> Self {
-        if self.value() < STIRLING_FROM {
-            return (self + n).log_gamma() - self.log_gamma();
-        }
-        let end = self + n;
-        (self - 0.5) * (self.recip() * n).ln_1p() + (end.ln() - 1.0) * n + stirling_series(end)
-            - stirling_series(self)
-    }
 }
 
 fn stirling<T: Scalar>(x: T) -> T {

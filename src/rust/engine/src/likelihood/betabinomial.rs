@@ -1,0 +1,106 @@
+//! y ~ binomial(trials, p), with p ~ beta(F(η) precision, (1 − F(η)) precision). Columns: y, trials.
+
+use rand_chacha::ChaCha8Rng;
+
+use super::binomial::draw_binomial;
+use super::family::{draw, Family};
+use super::negbinomial::ln_negbinomial_peak;
+use super::sigmoid::Sigmoid;
+use super::zeros::Count;
+use crate::math::{incomplete, Over, Scalar};
+
+/// The distribution function is a sum up to this many terms, and beyond that a beta's with equal moments.
+const MOST_TERMS: f64 = 1e4;
+
+pub struct BetaBinomial(pub Sigmoid);
+
+/// Successes and failures.
+type Row = [f64; 2];
+
+/// ln(Γ(shape + count) / (Γ(shape) count!)), without the large terms that cancel.
+fn ln_multichoose<T: Scalar>(shape: T, count: f64) -> T {
+    if count == 0.0 {
+        return T::constant(0.0);
+    }
+    if shape.value() < 1e-20 {
+        return (shape / count).ln();
+    }
+    ln_negbinomial_peak(count, shape)
+        + shape * (shape.recip() * count).ln_1p()
+        + (shape / count).ln_1p() * count
+}
+
+/// The probabilities of fewer successes than the row's, and of no more.
+fn lower_tail([a, b]: [f64; 2], [y, failures]: Row) -> [f64; 2] {
+    let trials = y + failures;
+    if y > MOST_TERMS {
+        let shrinkage = (trials - 1.0) / (a + b + trials);
+        let below = |y: f64| incomplete::beta(a * shrinkage, b * shrinkage, (y / (trials - y)).ln());
+        return [below(y - 0.5), below(y + 0.5)];
+    }
+    let (mut below, mut ln_p) = (0.0, ln_multichoose(b, trials) - ln_multichoose(a + b, trials));
+    for k in (0..y as u32).map(f64::from) {
+        below += ln_p.exp();
+        ln_p += ((a + k) * (trials - k) / ((k + 1.0) * (b + (trials - k - 1.0)))).ln();
+    }
+    [below, below + ln_p.exp()].map(|p| p.min(1.0))
+}
+
+impl Family for BetaBinomial {
+    type Row = Row;
+    type Constants<P: Scalar> = P;
+    const COLUMNS: usize = 2;
+
+    fn parameters(&self) -> usize {
+        1
+    }
+
+    fn row(&self, columns: &[f64]) -> Row {
+        [columns[0], columns[1] - columns[0]]
+    }
+
+    fn constants<P: Scalar>(&self, parameters: &[P]) -> P {
+        parameters[0]
+    }
+
+    fn start(&self, [successes, failures]: Row) -> f64 {
+        self.0.quantile((successes + 0.5) / (successes + failures + 1.0))
+    }
+
+    fn kernel<P: Scalar, T: Over<P>>(&self, &precision: &P, [successes, failures]: Row, eta: T) -> T {
+        let [p, q] = self.0.tails(eta);
+        ln_multichoose(p * precision, successes) + ln_multichoose(q * precision, failures)
+    }
+
+    fn normaliser<P: Scalar>(&self, &precision: &P, [successes, failures]: Row) -> P {
+        -ln_multichoose(precision, successes + failures)
+    }
+
+    fn cdf(&self, &precision: &f64, [successes, failures]: Row, eta: f64) -> [f64; 2] {
+        let [a, b] = self.0.shapes(precision, eta);
+        if successes <= failures {
+            return lower_tail([a, b], [successes, failures]);
+        }
+        let [above, from] = lower_tail([b, a], [failures, successes]);
+        [1.0 - from, 1.0 - above]
+    }
+
+    fn mean(&self, _: &f64, _: Row, eta: f64) -> f64 {
+        self.0.cdf(eta)
+    }
+
+    fn sample(&self, &precision: &f64, [successes, failures]: Row, eta: f64, rng: &mut ChaCha8Rng) -> f64 {
+        let [a, b] = self.0.shapes(precision, eta);
+        draw_binomial(successes + failures, draw(rand_distr::Beta::new(a, b), rng), rng)
+    }
+
+    fn is_log_concave(&self) -> bool {
+        false
+    }
+}
+
+impl Count for BetaBinomial {
+    fn with_count(&self, [successes, failures]: Row, count: f64) -> Row {
+        [count, successes + failures - count]
+    }
+}

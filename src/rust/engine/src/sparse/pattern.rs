@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::rows::bucket;
+use super::lists::Lists;
 
 /// The lower triangle by column, with increasing rows and the whole diagonal.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,8 @@ impl Pattern {
     pub fn from_pairs(size: usize, pairs: impl IntoIterator<Item = (u32, u32)>) -> Self {
         let pairs: Vec<_> = pairs.into_iter().map(|(i, j)| (i.min(j), i.max(j))).collect();
         let diagonal = (0..size as u32).map(|node| (node, node));
-        let (mut starts, mut rows) = bucket(size, diagonal.chain(pairs.iter().copied()));
+        let Lists { mut starts, items: mut rows } =
+            Lists::by_key(size, diagonal.chain(pairs.iter().copied()));
         let mut last_column = vec![usize::MAX; size];
         let mut kept = 0;
         for column in 0..size {

@@ -1,5 +1,6 @@
 //! Matrices stored by row.
 
+use super::lists::Lists;
 use crate::{Result, Value};
 
 /// Compressed sparse rows. Within a row the indices increase.
@@ -27,26 +28,6 @@ impl Subspace {
     }
 }
 
-/// A stable counting sort: each bucket's start (and the last one's end), and the items by bucket.
-pub(super) fn bucket<T: Copy + Default>(
-    buckets: usize,
-    items: impl Iterator<Item = (u32, T)> + Clone,
-) -> (Vec<usize>, Vec<T>) {
-    let mut starts = vec![0; buckets + 2];
-    items.clone().for_each(|(key, _)| starts[key as usize + 2] += 1);
-    for key in 2..starts.len() {
-        starts[key] += starts[key - 1];
-    }
-    let mut sorted = vec![T::default(); starts[buckets + 1]];
-    items.for_each(|(key, item)| {
-        let next = &mut starts[key as usize + 1];
-        sorted[*next] = item;
-        *next += 1;
-    });
-    starts.pop();
-    (starts, sorted)
-}
-
 impl SparseRows {
     pub fn empty(columns: usize) -> Self {
         Self { columns, starts: vec![0], indices: Vec::new(), values: Vec::new() }
@@ -59,7 +40,8 @@ impl SparseRows {
         triplets: impl IntoIterator<Item = (u32, u32, f64)>,
     ) -> Self {
         let triplets: Vec<_> = triplets.into_iter().collect();
-        let (starts, mut entries) = bucket(rows, triplets.iter().map(|&(i, j, value)| (i, (j, value))));
+        let Lists { starts, items: mut entries } =
+            Lists::by_key(rows, triplets.iter().map(|&(i, j, value)| (i, (j, value))));
         drop(triplets);
         let mut matrix = Self::empty(columns);
         matrix.indices.reserve(entries.len());

@@ -1,0 +1,188 @@
+//! The selected inverse S: Takahashi's recursion, from the last block to the first.
+//!
+//! For a block with columns J and rows R below, and U = L[R, J] L[J, J]^-1:
+//! S[R, J] = -S[R, R] U and S[J, J] = L[J, J]^-T D^-1 L[J, J]^-1 - U' S[R, J].
+
+use std::ops::Range;
+
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::Accum;
+
+use super::dense::{self, bands, product, run_jobs, view, view_mut, with_scratch};
+use super::eliminate::take;
+use super::layout::{as_range, Block, Layout, Part};
+use super::supernodes::unrolled;
+use crate::{Monitor, Result};
+
+/// Rows of S[R, J] that one job computes.
+const BAND: usize = 128;
+
+/// Writes the inverse's entries where the factor has its own.
+pub fn invert(layout: &Layout, factor: &[f64], inverse: &mut [f64], monitor: &Monitor) -> Result<()> {
+    let (mut rest, trunk) = inverse[..layout.len()].split_at_mut(layout.trunk.values.start);
+    invert_part(layout, &layout.trunk, factor, trunk, &[], layout.is_parallel, monitor)?;
+    let trunk = Known { start: 0, values: trunk, boundary: &[] };
+    let jobs = layout.branches.iter().map(|branch| (branch, take(&mut rest, branch.values.len())));
+    run_jobs(layout.is_parallel, jobs, |(branch, own)| {
+        let side = branch.boundary.below as usize;
+        with_scratch(side * side, |boundary| {
+            trunk.gather(layout, &branch.boundary, 0..side, 0..side, boundary);
+            invert_part(layout, branch, factor, own, boundary, false, monitor)
+        })
+    })
+}
+
+/// The part of the inverse that is done: a part's values from `start` on, then its boundary's.
+struct Known<'a> {
+    start: usize,
+    values: &'a [f64],
+    boundary: &'a [f64],
+}
+
+impl Known<'_> {
+    /// Copies those entries of S[R, R][rows, columns] that are on or below its diagonal.
+    fn gather(
+        &self,
+        layout: &Layout,
+        block: &Block,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        out: &mut [f64],
+    ) {
+        for segment in layout.segments(block) {
+            let (first, places) = (segment.columns.start, layout.places(segment));
+            let source = match (segment.start - self.start).checked_sub(self.values.len()) {
+                Some(start) => &self.boundary[start..],
+                None => &self.values[segment.start - self.start..],
+            };
+            for k in first.max(columns.start)..segment.columns.end.min(columns.end) {
+                let from =
+                    &source[(places[k - first] - places[0]) as usize * segment.stride..][..segment.stride];
+                let top = k.max(rows.start);
+                let places = &places[top - first..rows.end - first];
+                let to = &mut out[(k - columns.start) * rows.len() + top - rows.start..][..places.len()];
+                match as_range(places) {
+                    Some(range) if range.len() > 8 => to.copy_from_slice(&from[range]),
+                    _ => to.iter_mut().zip(places).for_each(|(to, &place)| *to = from[place as usize]),
+                }
+            }
+        }
+    }
+}
+
+fn invert_part(
+    layout: &Layout,
+    part: &Part,
+    factor: &[f64],
+    values: &mut [f64],
+    boundary: &[f64],
+    may_share: bool,
+    monitor: &Monitor,
+) -> Result<()> {
+    for block in layout.blocks[part.blocks.clone()].iter().rev() {
+        let (factor, offset) = (&factor[block.offset as usize..], block.offset as usize - part.values.start);
+        if block.is_thin() {
+            unrolled!(block.below, invert_thin(factor, values, boundary, offset, layout.targets(block)));
+        } else {
+            let (own, later) = values[offset..].split_at_mut(block.len());
+            let known = Known { start: offset + block.len(), values: later, boundary };
+            invert_block(layout, block, factor, own, &known, may_share, monitor)?;
+        }
+    }
+    monitor.check()
+}
+
+#[inline(always)]
+fn invert_thin<const R: usize>(
+    factor: &[f64],
+    values: &mut [f64],
+    boundary: &[f64],
+    offset: usize,
+    targets: &[u32],
+) {
+    let (factor, mut targets) = (&factor[..=R], &targets[..R * (R + 1) / 2]);
+    let (mut column, mut diagonal) = ([0.0; R], factor[0]);
+    let known = |target: u32| match values.get(target as usize) {
+        Some(&value) => value,
+        None => boundary[target as usize - values.len()],
+    };
+    for k in 0..R {
+        let mut sum = column[k] - known(targets[0]) * factor[k + 1];
+        for i in k + 1..R {
+            let entry = known(targets[i - k]);
+            column[i] -= entry * factor[k + 1];
+            sum -= entry * factor[i + 1];
+        }
+        column[k] = sum;
+        diagonal -= sum * factor[k + 1];
+        targets = &targets[R - k..];
+    }
+    let own = &mut values[offset..][..=R];
+    own[0] = diagonal;
+    own[1..].copy_from_slice(&column);
+}
+
+#[inline(never)]
+fn invert_block(
+    layout: &Layout,
+    block: &Block,
+    factor: &[f64],
+    own: &mut [f64],
+    known: &Known,
+    may_share: bool,
+    monitor: &Monitor,
+) -> Result<()> {
+    let (width, below) = block.shape();
+    let (height, is_shared) = (width + below, may_share && dense::is_worth_sharing(width, below));
+    let (triangle, rows) = view(factor, height, width).split_at_row(width);
+    with_scratch(width * (height + width), |scratch| {
+        // With T = [L[J, J]^-1; U], and -D^-1 L[J, J]^-1 in the place of S[J, J] for now,
+        // S[J, J] is one product: -T' times the block.
+        let (stacked, square) = scratch.split_at_mut(width * height);
+        let (mut inverse, mut solved) = view_mut(stacked, height, width).split_at_row_mut(width);
+        dense::invert_triangle(inverse.rb_mut(), triangle);
+        run_jobs(is_shared, bands(solved.rb_mut(), BAND), |(start, band)| {
+            let rows = rows.subrows(start, band.nrows());
+            product(band, Accum::Replace, 1.0, rows, inverse.rb());
+            Ok(())
+        })?;
+
+        let (solved, out) = (solved.rb(), view_mut(own, height, width).subrows_mut(width, below));
+        run_jobs(is_shared, bands(out, BAND), |(start, mut band)| {
+            let (count, tall) = (band.nrows(), below - start);
+            with_scratch(count * below, |gathered| {
+                // Only the lower triangle is stored: what lies right of the band is read below it.
+                let (left, down) = gathered.split_at_mut(count * start);
+                known.gather(layout, block, start..below, start..start + count, down);
+                for k in 1..count {
+                    let (earlier, column) = down.split_at_mut(k * tall);
+                    column.iter_mut().zip(earlier.chunks_exact(tall)).for_each(|(to, from)| *to = from[k]);
+                }
+                let symmetric = view(down, tall, count);
+                let across = if tall == count { symmetric } else { symmetric.transpose() };
+                product(band.rb_mut(), Accum::Replace, -1.0, across, solved.subrows(start, tall));
+                if start > 0 {
+                    known.gather(layout, block, start..start + count, 0..start, left);
+                    product(band, Accum::Add, -1.0, view(left, count, start), solved.subrows(0, start));
+                }
+            });
+            monitor.check()
+        })?;
+
+        for (to, from) in own.chunks_exact_mut(height).zip(stacked.chunks_exact(height)) {
+            (0..width).for_each(|i| to[i] = -from[i] * factor[i * (height + 1)]);
+        }
+        let (left, right) = (view(stacked, height, width).transpose(), view(own, height, width));
+        run_jobs(is_shared, bands(view_mut(square, width, width), 32), |(start, band)| {
+            let count = band.nrows();
+            let (left, right) =
+                (left.get(start..start + count, start..), right.get(start.., ..start + count));
+            product(band.subcols_mut(0, start + count), Accum::Replace, -1.0, left, right);
+            Ok(())
+        })?;
+        for (to, from) in own.chunks_exact_mut(height).zip(square.chunks_exact(width)) {
+            to[..width].copy_from_slice(from);
+        }
+        Ok(())
+    })
+}

@@ -18,7 +18,7 @@ bind_beta <- function(family, response) {
     response_of(family), " must lie strictly between 0 and 1. For successes in trials use `binomial()`."
   )
   list(
-    columns = list(y), hypers = list(own_precision(family, y)),
+    columns = list(fill_missing(y, 0.5)), y = y, hypers = list(own_precision(family, y)),
     centre = apply_link(family, mean(y, na.rm = TRUE))
   )
 }

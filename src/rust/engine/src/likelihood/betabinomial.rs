@@ -30,6 +30,13 @@ fn ln_multichoose<T: Scalar>(shape: T, count: f64) -> T {
         + (shape / count).ln_1p() * count
 }
 
+/// ln Γ(x) − ln Γ(x − a) for x − a ≥ 32, by Stirling's series with every term proportional to a.
+fn ln_gamma_drop<P: Scalar, T: Over<P>>(x: P, a: T) -> T {
+    let ln_ratio = (-a / x).ln_1p();
+    let term = |order: f64, divisor: f64| (ln_ratio * -order).exp_m1() * (x.powf(-order) / divisor);
+    (a - x + 0.5) * ln_ratio + a * (x.ln() - 1.0) - term(1.0, 12.0) + term(3.0, 360.0) - term(5.0, 1260.0)
+}
+
 /// The probabilities of fewer successes than the row's, and of no more.
 fn lower_tail([a, b]: [f64; 2], [y, failures]: Row) -> [f64; 2] {
     let trials = y + failures;
@@ -102,5 +109,23 @@ impl Family for BetaBinomial {
 impl Count for BetaBinomial {
     fn with_count(&self, [successes, failures]: Row, count: f64) -> Row {
         [count, successes + failures - count]
+    }
+
+    /// With a the first shape, f(0) = Π (1 − a / (precision + k)) over the trials k, from 0.
+    fn ln_zero<P: Scalar, T: Over<P>>(&self, precision: &P, row: Row, eta: T) -> T {
+        let p = self.0.ln_cdf(eta).exp();
+        if p.value() > 0.5 {
+            return self.ln_mass::<P, T>(precision, row, 0.0, eta);
+        }
+        let (a, trials) = (p * *precision, row[0] + row[1]);
+        let direct = trials.min(32.0);
+        let mut sum = T::constant(0.0);
+        for k in 0..direct as u32 {
+            sum = sum + (-a / (*precision + f64::from(k))).ln_1p();
+        }
+        if trials > direct {
+            sum = sum + (ln_gamma_drop(*precision + direct, a) - ln_gamma_drop(*precision + trials, a));
+        }
+        sum
     }
 }

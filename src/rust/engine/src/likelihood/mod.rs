@@ -20,6 +20,8 @@ mod stochvol;
 mod student;
 mod survival;
 mod task;
+#[cfg(test)]
+mod tests;
 mod tweedie;
 mod zeros;
 

@@ -19,6 +19,23 @@ pub trait Count: Family {
     /// The same row, had it shown another count.
     fn with_count(&self, row: Self::Row, count: f64) -> Self::Row;
 
+    /// ln f(count)
+    fn ln_mass<P: Scalar, T: Over<P>>(
+        &self,
+        at: &Self::Constants<P>,
+        row: Self::Row,
+        count: f64,
+        eta: T,
+    ) -> T {
+        let row = self.with_count(row, count);
+        self.kernel::<P, T>(at, row, eta) + self.normaliser::<P>(at, row)
+    }
+
+    /// ln f(0). Truncation needs it to keep its relative accuracy as f(0) nears 1.
+    fn ln_zero<P: Scalar, T: Over<P>>(&self, at: &Self::Constants<P>, row: Self::Row, eta: T) -> T {
+        self.ln_mass::<P, T>(at, row, 0.0, eta)
+    }
+
     /// Whether η is the natural parameter, in which case truncation keeps the density log-concave.
     fn is_exponential_family(&self) -> bool {
         false
@@ -67,18 +84,12 @@ pub fn bind_count<F: Count>(
 }
 
 impl<F: Count> ZeroModified<F> {
-    /// ln f(count)
-    fn ln_mass<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, row: F::Row, count: f64, eta: T) -> T {
-        let row = self.count.with_count(row, count);
-        self.count.kernel::<P, T>(&at.count, row, eta) + self.count.normaliser::<P>(&at.count, row)
-    }
-
     /// f(0) and 1 − f(0) where zeros are removed, and otherwise 0 and 1.
     fn removed_and_kept(&self, at: &Constants<F, f64>, row: F::Row, eta: f64) -> (f64, f64) {
         if self.zeros == Zeros::Inflated {
             return (0.0, 1.0);
         }
-        let ln_zero = self.ln_mass(at, row, 0.0, eta);
+        let ln_zero = self.count.ln_zero(&at.count, row, eta);
         (ln_zero.exp(), (-ln_zero.exp_m1()).max(f64::MIN_POSITIVE))
     }
 }
@@ -108,7 +119,7 @@ impl<F: Count> Family for ZeroModified<F> {
 
     fn kernel<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, (row, is_zero): Row<F>, eta: T) -> T {
         let own = || self.count.kernel::<P, T>(&at.count, row, eta);
-        let ln_zero = || self.ln_mass::<P, T>(at, row, 0.0, eta);
+        let ln_zero = || self.count.ln_zero::<P, T>(&at.count, row, eta);
         match (self.zeros == Zeros::Inflated, is_zero) {
             (true, false) => own(),
             (false, true) => T::constant(0.0),
@@ -155,7 +166,7 @@ impl<F: Count> Family for ZeroModified<F> {
         let (mut left, mut count) = (kept * rng.random::<f64>(), 0.0);
         loop {
             count += 1.0;
-            let mass = self.ln_mass(at, row, count, eta).exp();
+            let mass = self.count.ln_mass(&at.count, row, count, eta).exp();
             left -= mass;
             if !(left > 0.0 && mass > 1e-12 * kept) {
                 return count;

@@ -34,7 +34,7 @@ pub fn beta(a: f64, b: f64, logit: f64) -> f64 {
         let deviance = half_deviance(a, total * x) + half_deviance(b, total * (1.0 - x));
         saddlepoint(deviance, (total * x - a) / sd, 2.0 * (b - a) / (total * sd))
     } else {
-        checked_beta_reg(a, b, x).unwrap_or(f64::NAN)
+        checked_beta_reg(a, b, x).map_or(f64::NAN, |p| p.clamp(0.0, 1.0))
     }
 }
 

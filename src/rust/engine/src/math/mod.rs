@@ -6,6 +6,8 @@ pub mod incomplete;
 pub mod normal;
 mod scalar;
 mod taylor;
+#[cfg(test)]
+mod tests;
 
 pub use hermite::gauss_hermite;
 pub use scalar::{Over, Scalar};

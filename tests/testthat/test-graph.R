@@ -72,9 +72,8 @@ test_that("matrices, lists and edge tables give the same graph", {
 })
 
 test_that("polygons and components agree with spdep", {
-  skip_if_not_installed("sf")
   skip_if_not_installed("spdep")
-  nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))[-seq(1, 100, by = 2), ]
+  nc <- north_carolina()[-seq(1, 100, by = 2), ]
   graph <- as_graph(nc, names = "NAME")
   neighbours <- suppressWarnings(spdep::poly2nb(nc))
   expect_identical(graph[c("from", "to")], as_graph(neighbours)[c("from", "to")])

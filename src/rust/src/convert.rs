@@ -14,7 +14,8 @@ pub enum Tree {
 
 impl Tree {
     pub fn open(object: Robj) -> Self {
-        let Some(list) = object.as_list() else { return Self::Leaf(object) };
+        // extendr reads NULL as an empty list.
+        let Some(list) = object.as_list().filter(|_| !object.is_null()) else { return Self::Leaf(object) };
         let mut names = object.names().into_iter().flatten();
         let named = |item| (names.next().unwrap_or_default().to_owned(), Self::open(item));
         Self::Branch(list.values().map(named).collect())

@@ -7,6 +7,7 @@
 pub mod error;
 pub mod likelihood;
 pub mod math;
+pub mod mesh;
 pub mod monitor;
 pub mod sparse;
 pub mod tasks;

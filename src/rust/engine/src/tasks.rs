@@ -4,9 +4,12 @@ use crate::{Error, Monitor, Result, Value};
 
 /// Runs a task on the current rayon pool. The result does not depend on the pool's size.
 pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
-    let _ = (task, monitor);
     match name {
         "family" => crate::likelihood::evaluate(task),
+        "mesh_build" => crate::mesh::build(task, monitor),
+        "mesh_elements" => crate::mesh::elements(task),
+        "mesh_locate" => crate::mesh::locate(task, monitor),
+        "mesh_overlay" => crate::mesh::overlay(task, monitor),
         "version" => Ok(env!("CARGO_PKG_VERSION").into()),
         _ => Err(Error::Malformed(format!("no task is called `{name}`"))),
     }

@@ -1,0 +1,68 @@
+# Points and polygons on a mesh. Both come back as `cell` (a triangle, or an interval of a line) and
+# a matrix of `weights` on that cell's vertices.
+
+cell_vertices <- function(mesh, cells) {
+  if (is_line(mesh)) cbind(cells, cells + 1L) else mesh$triangles[cells, , drop = FALSE]
+}
+
+in_mesh_space <- function(mesh, coordinates) {
+  if (is_spherical(mesh)) to_sphere(coordinates, mesh_radius(mesh)) else coordinates
+}
+
+# Geometry in the coordinates that the mesh expects.
+in_mesh_crs <- function(x, mesh, name) {
+  crs <- known_crs(x)
+  if (is.null(crs) || !is.null(mesh$crs)) return(in_crs(x, mesh$crs))
+  if (is_spherical(mesh)) return(in_crs(x, if (!is_lonlat(crs)) sf::st_crs(4326)))
+  if (is_lonlat(crs)) {
+    abort(
+      backtick(name), " is in longitude and latitude, but the mesh is planar and has no CRS. Make the mesh from ",
+      "the `sf` object itself, or project the data to the mesh's coordinates with `sf::st_transform()`."
+    )
+  }
+  as_geometry(x)
+}
+
+# `cell` is NA for a point outside the mesh.
+locate_points <- function(mesh, points) {
+  if (is_line(mesh)) {
+    knots <- mesh$vertices[, 1L]
+    cell <- findInterval(points, knots, all.inside = TRUE)
+    share <- (points[, 1L] - knots[cell]) / diff(knots)[cell]
+    cell[abs(share - 0.5) > 0.5 + 1e-8] <- NA
+    return(list(cell = cell, weights = cbind(1 - share, share)))
+  }
+  found <- engine("mesh_locate", list(mesh = mesh_task(mesh), points = in_mesh_space(mesh, points)))
+  list(cell = replace(found$triangle, found$triangle == 0L, NA), weights = matrix(found$weights, ncol = 3L))
+}
+
+# The pieces into which the mesh cuts polygons, with each one's `polygon` and `area`; the weights are
+# of its centroid. `outside` lists the polygons that the mesh does not cover.
+overlay_polygons <- function(mesh, polygons, spacing = Inf) {
+  polygons <- lapply(polygons, function(polygon) {
+    list(rings = lapply(polygon$rings, in_mesh_space, mesh = mesh), signs = polygon$signs)
+  })
+  cut <- engine("mesh_overlay", list(mesh = mesh_task(mesh), polygons = unname(polygons), spacing = spacing))
+  covered <- as.vector(tapply(cut$area, factor(cut$polygon, seq_along(polygons)), sum, default = 0))
+  whole <- vapply(polygons, function(polygon) sum(vapply(polygon$rings, ring_area, 0) * polygon$signs), 0)
+  # Flat triangles have a little less area than the sphere above them.
+  slack <- if (is_spherical(mesh)) 1e-4 + (max(0, cell_widths(mesh, cut$triangle)) / mesh_radius(mesh))^2 else 1e-4
+  list(
+    polygon = cut$polygon, cell = cut$triangle, area = cut$area, weights = matrix(cut$weights, ncol = 3L),
+    covered = covered, outside = which(covered <= max(1 - slack, 0) * whole)
+  )
+}
+
+# On a sphere, the area of the ring's widest shadow, which is no more than its own.
+ring_area <- function(ring) {
+  ring <- ring - rep(ring[1L, ], each = nrow(ring))
+  turns <- crossprod(ring, ring[c(seq_len(nrow(ring))[-1L], 1L), , drop = FALSE])
+  sqrt(sum((turns - t(turns))^2) / 8)
+}
+
+# The coordinates of located points or of pieces' centroids.
+located_coordinates <- function(mesh, located) {
+  corners <- cell_vertices(mesh, located$cell)
+  along <- function(axis) rowSums(located$weights * mesh$vertices[, axis][corners])
+  mesh_coordinates(mesh, do.call(cbind, lapply(seq_len(ncol(mesh$vertices)), along)))
+}

@@ -1,0 +1,104 @@
+//! Cutting polygons along a mesh's triangles, for exact integrals of piecewise linear fields.
+
+use std::collections::BTreeMap;
+
+use super::locate::{Bounds, Tree};
+use super::{between, by_column, cross, dot, minus, norm, sides_of, sum_to_one, Point, Surface};
+use crate::{Error, Monitor, Result, Value};
+
+const MOST_PIECES: usize = 10_000_000;
+
+/// The part of a ring where the affine function `height` is not negative (Sutherland and Hodgman).
+fn clip(ring: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
+    let mut kept = Vec::new();
+    for (from, to) in sides_of(ring) {
+        let (start, end) = (height(from), height(to));
+        if start >= 0.0 {
+            kept.push(from);
+        }
+        if (start >= 0.0) != (end >= 0.0) {
+            kept.push(between(from, to, start / (start - end)));
+        }
+    }
+    kept
+}
+
+/// The integrals of the three barycentric coordinates over a ring given in them, for a triangle of
+/// area 1. They add up to the ring's area.
+fn moments(ring: &[Point]) -> Point {
+    let Some(&apex) = ring.first() else { return [0.0; 3] };
+    let signed = sides_of(ring).fold([0.0; 3], |sum, (a, b)| {
+        let area = dot(apex, cross(minus(a, apex), minus(b, apex)));
+        [0, 1, 2].map(|k| sum[k] + area * (apex[k] + a[k] + b[k]) / 3.0)
+    });
+    signed.map(f64::abs)
+}
+
+/// The moments of a ring within each of the `parts`² equal triangles that tile the whole one.
+fn subdivide(ring: &[Point], parts: usize, mut add: impl FnMut(usize, Point)) {
+    let level = |step: usize| step as f64 / parts as f64;
+    let band = |ring: &[Point], k: usize, step: usize| {
+        clip(&clip(ring, |p| p[k] - level(step)), |p| level(step + 1) - p[k])
+    };
+    for row in 0..parts {
+        let strip = band(ring, 0, row);
+        for column in 0..if strip.is_empty() { 0 } else { parts - row } {
+            let rhombus = band(&strip, 1, column);
+            let diagonal = level(parts - 1 - row - column);
+            for (half, sign) in [1.0, -1.0].into_iter().enumerate() {
+                add(
+                    2 * (row * parts + column) + half,
+                    moments(&clip(&rhombus, |p| sign * (p[2] - diagonal))),
+                );
+            }
+        }
+    }
+}
+
+/// Cuts polygons, each a list of `rings` and their `signs` (-1 for a hole), into pieces that lie in
+/// one triangle and are at most `spacing` across. Gives each piece's `polygon`, `triangle`, `area`
+/// and the barycentric `weights` of its centroid.
+pub fn overlay(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
+    let surface = Surface::read(task.get("mesh"))?;
+    let spacing = task.number("spacing")?;
+    let tree = Tree::new(&surface);
+    let too_many =
+        || Error::Input(format!("That makes over {MOST_PIECES} integration points. Raise `spacing`."));
+    let mut pieces: BTreeMap<[usize; 3], Point> = BTreeMap::new();
+    for (number, polygon) in task.items("polygons")?.into_iter().enumerate() {
+        for (ring, &sign) in polygon.items("rings")?.into_iter().zip(polygon.numbers("signs")?.iter()) {
+            let ring = surface.lift(&ring.as_numbers().unwrap_or_default());
+            let mut nearby = Vec::new();
+            tree.search(&Bounds::around(ring.iter().copied()).padded(&surface, 0.0), &mut |triangle| {
+                nearby.push(triangle);
+                false
+            });
+            for triangle in nearby {
+                monitor.check()?;
+                let local: Vec<_> = ring.iter().copied().map(surface.barycentric(triangle)).collect();
+                let inside = (0..3).fold(local, |ring, k| clip(&ring, |p| p[k]));
+                let inside: Vec<_> = inside.into_iter().map(sum_to_one).collect();
+                let longest = surface.sides(triangle).map(norm).into_iter().fold(0.0, f64::max);
+                let parts = if inside.is_empty() { 0.0 } else { (longest / spacing).ceil().max(1.0) };
+                if pieces.len() as f64 + parts * parts > MOST_PIECES as f64 {
+                    return Err(too_many());
+                }
+                subdivide(&inside, parts as usize, |part, moments| {
+                    if moments.iter().sum::<f64>() > 0.0 {
+                        let sum = pieces.entry([number, triangle, part]).or_default();
+                        *sum = [0, 1, 2].map(|k| sum[k] + sign * moments[k]);
+                    }
+                });
+            }
+        }
+    }
+    pieces.retain(|_, moments| moments.iter().sum::<f64>() > 1e-13);
+    let areas = pieces.iter().map(|(key, moments)| moments.iter().sum::<f64>() * surface.area(key[1]));
+    let weights: Vec<_> = pieces.values().map(|moments| sum_to_one(moments.map(|m| m.max(0.0)))).collect();
+    Ok(Value::record([
+        ("polygon", Value::from_indices(pieces.keys().map(|key| key[0]))),
+        ("triangle", Value::from_indices(pieces.keys().map(|key| key[1]))),
+        ("area", areas.collect::<Vec<_>>().into()),
+        ("weights", by_column(&weights).into()),
+    ]))
+}

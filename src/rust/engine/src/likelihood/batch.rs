@@ -132,14 +132,19 @@ impl<F: Family> Evaluator<'_, F> {
         let (arch, mut next, mut left) = (pulp::Arch::new(), 0, each);
         let mut block = [self.rows[rows[0] as usize]; BLOCK];
         for (eta, out) in eta.chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
-            for slot in &mut block[..eta.len()] {
-                *slot = self.rows[rows[next] as usize];
-                (next, left) = if left == 1 { (next + 1, each) } else { (next, left - 1) };
+            let mut filled = 0;
+            if each == 1 {
+                let rows = &rows[next..next + eta.len()];
+                block.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = self.rows[row as usize]);
+                (filled, next) = (rows.len(), next + rows.len());
             }
-            arch.dispatch(
-                #[inline(always)]
-                || flat_loop(&block, eta, out, &f),
-            );
+            while filled < eta.len() {
+                let run = left.min(eta.len() - filled);
+                block[filled..filled + run].fill(self.rows[rows[next] as usize]);
+                filled += run;
+                (next, left) = if run == left { (next + 1, each) } else { (next, left - run) };
+            }
+            arch.dispatch(FlatLoop { rows: &block, eta, out, f: &f });
         }
         Ok(())
     }
@@ -150,10 +155,28 @@ impl<F: Family> Evaluator<'_, F> {
     }
 }
 
+/// A closure would do, but the compiler does not inline a large one into the wider instruction set.
+struct FlatLoop<'a, R, O, F> {
+    rows: &'a [R],
+    eta: &'a [f64],
+    out: &'a mut [O],
+    f: &'a F,
+}
+
+impl<R: Copy, O, F: Fn(R, f64) -> O> pulp::WithSimd for FlatLoop<'_, R, O, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) {
+        flat_loop(self.rows, self.eta, self.out, self.f);
+    }
+}
+
+/// As arguments, the slices are known not to overlap.
 #[inline(always)]
 fn flat_loop<R: Copy, O>(rows: &[R], eta: &[f64], out: &mut [O], f: &impl Fn(R, f64) -> O) {
-    for ((out, &row), &eta) in out.iter_mut().zip(rows).zip(eta) {
-        *out = f(row, eta);
+    for k in 0..out.len().min(eta.len()).min(rows.len()) {
+        out[k] = f(rows[k], eta[k]);
     }
 }
 

@@ -8,7 +8,8 @@ use super::sigmoid::Sigmoid;
 use super::zeros::Count;
 use crate::math::{incomplete, Over, Scalar, LN_SQRT_TAU};
 
-pub struct Binomial(pub Sigmoid);
+/// `LOGIT` promises that link, which has a faster kernel.
+pub struct Binomial<const LOGIT: bool>(pub Sigmoid);
 
 #[derive(Clone, Copy)]
 pub struct Row {
@@ -42,24 +43,20 @@ pub fn draw_binomial(trials: f64, p: f64, rng: &mut ChaCha8Rng) -> f64 {
     rand_distr::Binomial::new(trials as u64, p).map_or(f64::NAN, |binomial| rng.sample(binomial) as f64)
 }
 
-impl Binomial {
-    /// Kept out of line, so that the compiler splits the logit link's loop from the others'.
-    #[inline(never)]
-    fn general_kernel<T: Scalar>(link: Sigmoid, successes: f64, failures: f64, eta: T) -> T {
-        let total = successes + failures;
-        let side =
-            |count: f64, ln_p: T| (if count < total { ln_p - (count / total).ln() } else { ln_p }) * count;
-        let zero = T::constant(0.0);
-        (if successes > 0.0 { side(successes, link.ln_cdf(eta)) } else { zero })
-            + (if failures > 0.0 { side(failures, link.ln_survival(eta)) } else { zero })
-    }
+/// The kernel for any link, less its maximum.
+fn general_kernel<T: Scalar>(link: Sigmoid, Row { successes, failures, .. }: Row, eta: T) -> T {
+    let total = successes + failures;
+    let side = |count: f64, ln_p: T| (if count < total { ln_p - (count / total).ln() } else { ln_p }) * count;
+    let zero = T::constant(0.0);
+    (if successes > 0.0 { side(successes, link.ln_cdf(eta)) } else { zero })
+        + (if failures > 0.0 { side(failures, link.ln_survival(eta)) } else { zero })
 }
 
-impl Family for Binomial {
+impl<const LOGIT: bool> Family for Binomial<LOGIT> {
     type Row = Row;
     type Constants<P: Scalar> = ();
     const COLUMNS: usize = 2;
-    const VECTORISES: bool = true;
+    const VECTORISES: bool = LOGIT;
 
     fn parameters(&self) -> usize {
         0
@@ -82,8 +79,8 @@ impl Family for Binomial {
     #[inline(always)]
     fn kernel<P: Scalar, T: Over<P>>(&self, _: &(), row: Row, eta: T) -> T {
         let Row { successes, failures, centre, share } = row;
-        if self.0 != Sigmoid::Logistic {
-            return Self::general_kernel(self.0, successes, failures, eta);
+        if !LOGIT {
+            return general_kernel(self.0, row, eta);
         }
         let (rarer, sign) = if successes > failures { (failures, -1.0) } else { (successes, 1.0) };
         logistic_kernel::<f64, T>(rarer, successes + failures, share, (eta - centre) * sign)
@@ -114,12 +111,12 @@ impl Family for Binomial {
     }
 }
 
-impl Count for Binomial {
+impl<const LOGIT: bool> Count for Binomial<LOGIT> {
     fn with_count(&self, row: Row, count: f64) -> Row {
         self.row(&[count, row.successes + row.failures])
     }
 
     fn is_exponential_family(&self) -> bool {
-        self.0 == Sigmoid::Logistic
+        LOGIT
     }
 }

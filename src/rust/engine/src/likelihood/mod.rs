@@ -79,7 +79,10 @@ pub fn read(family: &Value, response: &[Cow<[f64]>]) -> Result<Box<dyn Likelihoo
         "stochvol_t" => bind(stochvol::StochvolT, response),
         "poisson" => bind_count(poisson::Poisson, family, response),
         "negbinomial" => bind_count(negbinomial::NegBinomial, family, response),
-        "binomial" => bind_count(binomial::Binomial(Sigmoid::read(family)?), family, response),
+        "binomial" => match Sigmoid::read(family)? {
+            Sigmoid::Logistic => bind_count(binomial::Binomial::<true>(Sigmoid::Logistic), family, response),
+            link => bind_count(binomial::Binomial::<false>(link), family, response),
+        },
         "betabinomial" => bind_count(betabinomial::BetaBinomial(Sigmoid::read(family)?), family, response),
         "gamma" => bind(gamma::Gamma, response),
         "tweedie" => bind(tweedie::Tweedie, response),

@@ -19,14 +19,23 @@ pub struct Row {
     centre: f64,
 }
 
-/// The log probability of a positive count `y` when the mean is `y` too.
+pub struct Constants<P> {
+    size: P,
+    /// The normalisers of the smallest counts, which most rows have.
+    normalisers: [P; 16],
+}
+
+/// The log probability of the count `y` when the mean is `y` too.
 pub fn ln_negbinomial_peak<P: Scalar>(y: f64, size: P) -> P {
+    if y == 0.0 {
+        return P::constant(0.0);
+    }
     ln_binomial_peak(y, size) + (size / (size + y)).ln()
 }
 
 impl Family for NegBinomial {
     type Row = Row;
-    type Constants<P: Scalar> = P;
+    type Constants<P: Scalar> = Constants<P>;
     const VECTORISES: bool = true;
 
     fn parameters(&self) -> usize {
@@ -37,8 +46,9 @@ impl Family for NegBinomial {
         Row { y: columns[0], centre: columns[0].max(1.0).ln() }
     }
 
-    fn constants<P: Scalar>(&self, parameters: &[P]) -> P {
-        parameters[0]
+    fn constants<P: Scalar>(&self, parameters: &[P]) -> Constants<P> {
+        let size = parameters[0];
+        Constants { size, normalisers: std::array::from_fn(|y| ln_negbinomial_peak(y as f64, size)) }
     }
 
     fn start(&self, row: Row) -> f64 {
@@ -46,29 +56,37 @@ impl Family for NegBinomial {
     }
 
     #[inline(always)]
-    fn kernel<P: Scalar, T: Over<P>>(&self, &size: &P, Row { y, centre }: Row, eta: T) -> T {
+    fn kernel<P: Scalar, T: Over<P>>(
+        &self,
+        &Constants { size, .. }: &Constants<P>,
+        Row { y, centre }: Row,
+        eta: T,
+    ) -> T {
         let (rarer, sign) = if y > size.value() { (size, -1.0) } else { (P::constant(y), 1.0) };
         let total = size + y;
         let share = (rarer + f64::from(y == 0.0)) / total;
         logistic_kernel::<P, T>(rarer, total, share, (eta - centre) * sign)
     }
 
-    fn normaliser<P: Scalar>(&self, &size: &P, row: Row) -> P {
-        if row.y == 0.0 {
-            return P::constant(0.0);
-        }
-        ln_negbinomial_peak(row.y, size)
+    fn normaliser<P: Scalar>(&self, at: &Constants<P>, row: Row) -> P {
+        at.normalisers.get(row.y as usize).copied().unwrap_or_else(|| ln_negbinomial_peak(row.y, at.size))
     }
 
-    fn cdf(&self, &size: &f64, row: Row, eta: f64) -> [f64; 2] {
+    fn cdf(&self, &Constants { size, .. }: &Constants<f64>, row: Row, eta: f64) -> [f64; 2] {
         [row.y, row.y + 1.0].map(|y| if y > 0.0 { incomplete::beta(size, y, size.ln() - eta) } else { 0.0 })
     }
 
-    fn mean(&self, _: &f64, _: Row, eta: f64) -> f64 {
+    fn mean(&self, _: &Constants<f64>, _: Row, eta: f64) -> f64 {
         eta.exp()
     }
 
-    fn sample(&self, &size: &f64, _: Row, eta: f64, rng: &mut ChaCha8Rng) -> f64 {
+    fn sample(
+        &self,
+        &Constants { size, .. }: &Constants<f64>,
+        _: Row,
+        eta: f64,
+        rng: &mut ChaCha8Rng,
+    ) -> f64 {
         draw_poisson(eta.exp() * draw(rand_distr::Gamma::new(size, 1.0 / size), rng), rng)
     }
 

@@ -14,3 +14,8 @@ north_carolina <- function() {
   testthat::skip_if_not_installed("sf")
   sf::read_sf(system.file("shape/nc.shp", package = "sf"))
 }
+
+matern_covariance <- function(distance, range, sd) {
+  scaled <- pmax(sqrt(8) * distance / range, 1e-12)
+  sd^2 * scaled * besselK(scaled, 1)
+}

@@ -54,7 +54,7 @@ test_that("awkward locations and boundaries give a valid mesh that covers them",
     extent <- sqrt(sum(diff(apply(points, 2, range))^2))
     turns <- if (trial %% 4 == 0) runif(9, 0, 2) else seq(0, 2, length.out = 10)[-1] + runif(9, 0, 0.2)
     boundary <- if (runif(1) < 0.5) extent * runif(9, 0.02, 1) * cbind(cospi(turns), sinpi(turns))
-    exact <- !is.null(boundary) && trial %% 4 == 1
+    exact <- !is.null(boundary) && trial %% 4 %in% 1:2
     unit <- 10^runif(1, -6, 6)
     angle <- sample(c(0, 21, 30), 1)
     mesh <- mesh_2d(
@@ -63,7 +63,8 @@ test_that("awkward locations and boundaries give a valid mesh that covers them",
       extension = if (exact) 0 else unit * extent * 10^runif(1, -3, 0), min_angle = angle
     )
     covered <- locate_points(mesh, unit * if (exact) boundary else rbind(points, boundary))$cell
-    expect_true(is_valid_mesh(mesh) && !anyNA(covered) && !any(is_flat(mesh)), label = paste("trial", trial))
+    is_well_shaped <- min(triangle_shapes(mesh)$angle) > if (exact) 0.01 else angle - 1e-4
+    expect_true(is_valid_mesh(mesh) && !anyNA(covered) && is_well_shaped, label = paste("trial", trial))
   }
 })
 

@@ -6,7 +6,10 @@
 
 use rustc_hash::FxHashMap;
 use spade::handles::{FixedFaceHandle, FixedVertexHandle, InnerTag};
-use spade::{AngleLimit, ConstrainedDelaunayTriangulation, FloatTriangulation, Point2, RefinementParameters, Triangulation};
+use spade::{
+    AngleLimit, ConstrainedDelaunayTriangulation, FloatTriangulation, Point2, RefinementParameters,
+    Triangulation,
+};
 
 use super::region::{distance, Region, Site};
 use super::{between, by_column, rows, sides_of};
@@ -21,15 +24,15 @@ struct Builder<'a> {
     inner: &'a Region,
     /// What the mesh covers; edges outside `inner` are kept to `max_edge[1]`.
     domain: &'a Region,
-    /// Whether `inner` is drawn as edges.
-    is_bounded: bool,
+    /// Whether `inner` is the whole domain.
+    is_exact: bool,
     max_edge: [f64; 2],
     max_vertices: usize,
     monitor: &'a Monitor,
 }
 
 /// Builds a mesh from `locations` and the rings of a `boundary`. With an `extension` of 0 the
-/// boundary is the mesh's own; otherwise it is a line inside the mesh, simplified to the `cutoff`.
+/// boundary is the mesh's own; otherwise it only marks where edges are short.
 pub fn build(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let mut locations: Vec<Site> = rows(&task.numbers("locations")?);
     let ring = |ring: &Value| rows(&ring.as_numbers().unwrap_or_default());
@@ -49,7 +52,7 @@ pub fn build(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         triangulation: Default::default(),
         inner: &inner,
         domain: if is_exact { &inner } else { &outer },
-        is_bounded,
+        is_exact,
         max_edge,
         max_vertices: task.count("max_vertices")?,
         monitor,
@@ -60,17 +63,16 @@ pub fn build(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     for &corner in &Region::around(&outer.rings[0], 4, 1.0 + extension).rings[0] {
         builder.insert(corner)?;
     }
-    if !is_exact {
+    if is_exact {
+        builder.draw_rim(max_edge[0])?;
+    } else {
         // Edges of at most twice the gap to the inner region are never crowded by its vertices.
-        builder.add_rings(&outer, (2.0 * extension - max_edge[0]).max(max_edge[0]).min(max_edge[1]), 0.0)?;
+        builder.draw_rim((2.0 * extension - max_edge[0]).max(max_edge[0]).min(max_edge[1]))?;
     }
-    if is_bounded {
-        let all_drawn = builder.add_rings(&inner, max_edge[0], if is_exact { 0.0 } else { cutoff })?;
-        if is_exact && !all_drawn {
-            return Err(Error::Input(
-                "`boundary` crosses itself. Mend it with `sf::st_make_valid()`.".into(),
-            ));
-        }
+    if is_bounded && !is_exact {
+        // Vertices alone, which Delaunay edges follow: a ring may be rough, or touch or cross another.
+        let outline = inner.rings.iter().flat_map(|ring| divided(ring, max_edge[0]));
+        builder.add_spaced(inner.rings.concat().into_iter().chain(outline), cutoff)?;
     }
     // Sorted along a snake through bands: the mesh ignores row order, and each insertion is near the last.
     let bands = (locations.len() as f64).sqrt() / 4.0;
@@ -83,9 +85,9 @@ pub fn build(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     builder.add_spaced(lattice(&inner, SLACK * max_edge[0]), 0.6 * max_edge[0])?;
 
     let refinement = RefinementParameters::new()
-        .with_angle_limit(AngleLimit::from_deg(task.number("min_angle")?))
+        .with_angle_limit(AngleLimit::from_deg(task.number("min_angle")?.max(1.0)))
         // Sharp corners of a boundary cannot be mended, only ground ever finer.
-        .with_min_required_area((cutoff.min(max_edge[0]) / if is_exact { 1000.0 } else { 30.0 }).powi(2))
+        .with_min_required_area((cutoff.min(max_edge[0]) / 1000.0).powi(2))
         .with_max_additional_vertices(100_000)
         .exclude_outer_faces(is_exact);
     builder.split_long_edges()?;
@@ -93,6 +95,14 @@ pub fn build(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         | builder.split_long_edges()?
     {}
     Ok(builder.finish())
+}
+
+/// A ring's corners, with enough points between them to keep to an edge length.
+fn divided(ring: &[Site], edge: f64) -> impl Iterator<Item = Site> + '_ {
+    sides_of(ring).flat_map(move |(a, b)| {
+        let steps = (distance(a, b) / (SLACK * edge)).ceil();
+        (0..steps as usize).map(move |step| between(a, b, step as f64 / steps))
+    })
 }
 
 /// The points of an equilateral lattice that lie in a region.
@@ -149,28 +159,21 @@ impl Builder<'_> {
     }
 
     fn neighbours(&self, radius: f64) -> Neighbours {
-        let mut neighbours = Neighbours { radius: radius.max(1e-8), squares: Default::default() };
+        let mut neighbours = Neighbours { radius, squares: Default::default() };
         self.triangulation
             .vertices()
             .for_each(|vertex| neighbours.add(vertex.position().into(), vertex.fix()));
         neighbours
     }
 
-    /// The vertex that stands for a site: a new one, unless there is one close by.
-    fn merge(&mut self, site: Site, neighbours: &mut Neighbours) -> Result<FixedVertexHandle> {
-        if let Some(vertex) = neighbours.near(site) {
-            return Ok(vertex);
-        }
-        let vertex = self.insert(site)?;
-        neighbours.add(site, vertex);
-        Ok(vertex)
-    }
-
     fn add_spaced(&mut self, sites: impl IntoIterator<Item = Site>, spacing: f64) -> Result<()> {
         let mut neighbours = self.neighbours(spacing);
         for site in sites {
             self.monitor.check()?;
-            if neighbours.near(site).is_none() && self.domain.contains(site) && !self.is_by_boundary(site, spacing) {
+            if neighbours.near(site).is_none()
+                && self.domain.contains(site)
+                && !self.is_by_boundary(site, spacing)
+            {
                 neighbours.add(site, self.insert(site)?);
             }
         }
@@ -181,35 +184,28 @@ impl Builder<'_> {
     fn is_by_boundary(&self, site: Site, spacing: f64) -> bool {
         let radius = spacing.min(self.max_edge[0]) / 3.0;
         let edges = || self.triangulation.get_edges_in_circle(site.into(), radius * radius);
-        self.is_bounded && edges().any(|edge| edge.is_constraint_edge())
+        self.is_exact && edges().any(|edge| edge.is_constraint_edge())
     }
 
-    /// Draws a region's rings as edges, and tells whether none had to be left out for crossing another.
-    fn add_rings(&mut self, region: &Region, edge: f64, cutoff: f64) -> Result<bool> {
-        let mut neighbours = self.neighbours(cutoff);
-        let mut sides = Vec::new();
-        for ring in &region.rings {
-            let corners: Vec<_> =
-                ring.iter().map(|&site| self.merge(site, &mut neighbours)).collect::<Result<_>>()?;
-            sides.extend(sides_of(&corners).filter(|(from, to)| from != to));
-        }
-        // Merging may have lengthened a side, so sides are divided after it.
-        let mut neighbours = self.neighbours(cutoff.min(edge) / 8.0);
+    /// Fixes the domain's rings as edges.
+    fn draw_rim(&mut self, edge: f64) -> Result<()> {
+        let mut neighbours = self.neighbours(1e-8);
         let mut segments = Vec::new();
-        for (mut from, to) in sides {
-            let [a, b] = [from, to].map(|vertex| self.triangulation.vertex(vertex).position().into());
-            let steps = (distance(a, b) / (SLACK * edge)).ceil();
-            for step in 1..steps as usize {
-                let next = self.merge(between(a, b, step as f64 / steps), &mut neighbours)?;
-                segments.push((std::mem::replace(&mut from, next), next));
+        for ring in &self.domain.rings {
+            let mut chain = Vec::new();
+            for site in divided(ring, edge) {
+                let vertex = neighbours.near(site).map_or_else(|| self.insert(site), Ok)?;
+                neighbours.add(site, vertex);
+                chain.push(vertex);
             }
-            segments.push((from, to));
+            segments.extend(sides_of(&chain).filter(|(from, to)| from != to));
         }
-        let mut all_drawn = true;
-        for (from, to) in segments.into_iter().filter(|(from, to)| from != to) {
-            all_drawn &= !self.triangulation.try_add_constraint(from, to).is_empty();
+        if segments.into_iter().any(|(from, to)| self.triangulation.try_add_constraint(from, to).is_empty()) {
+            return Err(Error::Input(
+                "`boundary` crosses itself. Mend it with `sf::st_make_valid()`.".into(),
+            ));
         }
-        Ok(all_drawn)
+        Ok(())
     }
 
     /// Where to add a vertex if this triangle has too long an edge.

@@ -22,8 +22,10 @@ family_binomial <- function(zero_inflation = 0, link = "logit") {
 #' @rdname family_binomial
 #' @export
 family_betabinomial <- function(precision = NULL, zero_inflation = 0, link = "logit") {
-  family <- new_family("betabinomial", bind_betabinomial, probability_links, link, list(precision = precision))
-  with_zero_inflation(family, zero_inflation)
+  hypers <- list(precision = precision)
+  with_zero_inflation(
+    new_family("betabinomial", bind_betabinomial, probability_links, link, hypers), zero_inflation
+  )
 }
 
 bind_binomial <- function(family, response) {

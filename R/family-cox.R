@@ -44,7 +44,8 @@ bind_cox <- function(family, response) {
   )
   list(
     columns = list(times$status, times$time - times$entry), task = list(kind = "poisson"), breaks = breaks,
-    centre = log_event_rate(times, 1), expansion = expand_cox(family, times, breaks, response$values[["strata"]])
+    centre = log_event_rate(times, 1),
+    expansion = expand_cox(family, times, breaks, response$values[["strata"]])
   )
 }
 

@@ -37,7 +37,8 @@ family_custom <- function(log_density, ..., lower = NULL, upper = NULL, link = "
   functions <- Filter(Negate(is.null), functions)
   for (role in names(functions)) check_custom_function(functions[[role]], role, names(hypers))
   bounds <- c(lower, upper)
-  if (!is.null(bounds) && (!is.numeric(bounds) || sum(names(bounds[!is.na(bounds)]) %in% names(hypers)) < length(bounds))) {
+  are_named <- sum(names(bounds) %in% names(hypers)) == length(bounds)
+  if (!is.null(bounds) && (!is.numeric(bounds) || anyNA(bounds) || !are_named)) {
     abort("`lower` and `upper` must be numbers named after the hyperparameters.")
   }
   if (!is.character(name) || length(name) != 1L) abort("`name` must be one string.")
@@ -72,7 +73,8 @@ bind_custom <- function(family, response) {
     lower = each(function(hyper) hyper$lower), upper = each(function(hyper) hyper$upper),
     spread = each(function(hyper) if (is.null(hyper$prior)) 1 else diff(prior_quantile(hyper, c(0.4, 0.6))))
   )
-  functions <- utils::modifyList(list(mean = ignoring_hypers(stats::make.link(family$link)$linkinv)), family$functions)
+  functions <- family$functions
+  functions$mean <- functions$mean %||% ignoring_hypers(stats::make.link(family$link)$linkinv)
   callbacks <- Map(custom_callback, functions, names(functions), list(names(family$hypers)))
   list(
     columns = c(columns, list(starts)), hypers = hypers, task = c(task, callbacks), centre = mean(seen),
@@ -97,8 +99,10 @@ custom_starts <- function(family, columns) {
 
 custom_hyper <- function(name, family) {
   given <- family$hypers[[name]]
-  range <- switch(if (is_prior(given)) given$kind else "", beta = c(0, 1), lkj = , pc_cor = c(-1, 1), c(-Inf, Inf))
-  hyper <- own_hyper(family, name, NULL, 0, family$lower[[name]] %||% range[1], family$upper[[name]] %||% range[2])
+  kind <- if (is_prior(given)) given$kind else "fixed"
+  range <- switch(kind, beta = c(0, 1), lkj = , pc_cor = c(-1, 1), c(-Inf, Inf))
+  range <- c(family$lower[[name]] %||% range[1], family$upper[[name]] %||% range[2])
+  hyper <- own_hyper(family, name, default = NULL, start = 0, range[1], range[2])
   if (is_prior(given)) hyper$start <- prior_quantile(hyper, 0.5)
   hyper
 }

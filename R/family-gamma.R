@@ -14,7 +14,7 @@ family_gamma <- function(shape = NULL, link = "log") {
 
 bind_gamma <- function(family, response) {
   y <- numeric_response(family, response)
-  refuse_responses(response, y <= 0, response_of(family), " must be positive. `family_tweedie()` allows zeros.")
+  refuse_responses(response, y <= 0, response_of(family), " must be positive; `family_tweedie()` allows 0.")
   seen <- without_missing(y)
   shape <- start_within(1 / stats::var(seen / mean(seen)), 0.3, 1e4)
   list(

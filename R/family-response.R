@@ -29,7 +29,8 @@ without_missing <- function(x) if (anyNA(x)) x[!is.na(x)] else x
 refuse_responses <- function(response, bad, ...) {
   if (!any(bad, na.rm = TRUE)) return(invisible())
   rows <- response$rows[which(bad)]
-  abort(..., " See ", if (length(rows) == 1L) "row " else "rows ", enumerate(rows), ".", fields = list(rows = rows))
+  where <- paste(if (length(rows) == 1L) "row" else "rows", enumerate(rows))
+  abort(..., " See ", where, ".", fields = list(rows = rows))
 }
 
 response_of <- function(family) paste0("The response of the ", family$name, " family")

@@ -13,7 +13,9 @@ family_stochvol <- function() new_family("stochvol", bind_stochvol, "log")
 
 #' @rdname family_stochvol
 #' @export
-family_stochvol_t <- function(df = NULL) new_family("stochvol_t", bind_stochvol, "log", hypers = list(df = df))
+family_stochvol_t <- function(df = NULL) {
+  new_family("stochvol_t", bind_stochvol, "log", hypers = list(df = df))
+}
 
 bind_stochvol <- function(family, response) {
   y <- numeric_response(family, response)

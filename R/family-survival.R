@@ -73,7 +73,9 @@ bind_survival <- function(family, response) {
   times <- survival_times(family, response)
   log_time <- log(without_missing(times$time))
   spread <- spread_of(log_time)
-  shape <- function(unit_sd) own_hyper(family, "shape", prior_lognormal(0, 1), start_within(unit_sd / spread, 0.1, 20))
+  shape <- function(sd_at_shape_1) {
+    own_hyper(family, "shape", prior_lognormal(0, 1), start_within(sd_at_shape_1 / spread, 0.1, 20))
+  }
   hypers <- switch(family$name,
     exponential = list(),
     weibull = list(shape(pi / sqrt(6))),

@@ -41,7 +41,7 @@ bind_zeros <- function(family, response) {
   share <- (sum(is_zero, na.rm = TRUE) + 0.5) / (sum(!response$missing) + 1)
   probability <- function(name, start) list(own_hyper(family, name, prior_beta(1, 1), start, upper = 1))
   if (family$zeros == "truncated") {
-    refuse_responses(response, is_zero, response_of(family), " cannot be zero. `family_hurdle()` allows zeros.")
+    refuse_responses(response, is_zero, response_of(family), " cannot be 0; `family_hurdle()` allows it.")
   }
   bound$hypers <- c(list(), bound$hypers, switch(family$zeros,
     inflated = probability("zero_inflation", share / 2),

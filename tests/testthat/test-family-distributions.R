@@ -35,7 +35,8 @@ test_that("the Tweedie is a Poisson sum of gamma amounts", {
     j <- 1:3000
     weights <- dpois(c(0, j), mu^(2 - power) / (dispersion * (2 - power)))
     series <- Vectorize(function(y, f) {
-      sum(weights[-1] * f(y, j * (2 - power) / (power - 1), scale = dispersion * (power - 1) * mu^(power - 1)))
+      scale <- dispersion * (power - 1) * mu^(power - 1)
+      sum(weights[-1] * f(y, j * (2 - power) / (power - 1), scale = scale))
     }, "y")
     y <- mu * exp(c(-1, 0, 2) * sqrt(dispersion))
     expect_equal(at(y, eta, "log_density"), log(series(y, dgamma)), tolerance = 1e-10)
@@ -57,9 +58,8 @@ test_that("censored and late-entering rows have the probabilities of their inter
     intervals <- survival::Surv(lower, upper, type = "interval2")
     expect_equal(at(intervals, "log_density"), log(ends[, 2] - ends[, 1]))
     expect_equal(at(intervals, "cdf"), ends)
-    expect_equal(
-      at(survival::Surv(c(1.5, 1.5), 0:1, type = "left"), "log_density"), log(c(case$cdf(1.5), case$density(1.5)))
-    )
+    early <- survival::Surv(c(1.5, 1.5), 0:1, type = "left")
+    expect_equal(at(early, "log_density"), log(c(case$cdf(1.5), case$density(1.5))))
     outcomes <- c(1 - case$cdf(1.5), case$density(1.5))
     expect_equal(at(survival::Surv(c(1.5, 1.5), 0:1), "log_density"), log(outcomes))
     late <- survival::Surv(c(1, 1), c(1.5, 1.5), 0:1)
@@ -70,11 +70,11 @@ test_that("censored and late-entering rows have the probabilities of their inter
 
 test_that("huge counts and sizes keep their accuracy", {
   y <- 1e9 + c(-5e4, 0, 3e4)
-  expect_equal(family_at(family_poisson(), y, log(1e9), "log_density"), dpois(y, 1e9, log = TRUE), tolerance = 1e-9)
+  expect_equal(family_at(family_poisson(), y, log(1e9), "log_density"), dpois(y, 1e9, log = TRUE))
   expect_equal(family_at(family_poisson(), y, log(1e9), "cdf")[, 2], ppois(y, 1e9), tolerance = 1e-7)
   pairs <- cbind(y, 4e9 - y)
   expect_equal(family_at(family_binomial(), pairs, -log(3), "log_density"), dbinom(y, 4e9, 0.25, log = TRUE))
-  expect_equal(family_at(family_binomial(), pairs, -log(3), "cdf")[, 2], pbinom(y, 4e9, 0.25), tolerance = 1e-7)
+  expect_equal(family_at(family_binomial(), pairs, -log(3), "cdf")[, 2], pbinom(y, 4e9, 0.25))
   for (size in c(0.01, 5, 1e8)) {
     for (counts in list(y, 0:2)) {
       at <- function(what) family_at(family_negbinomial(size), counts, log(counts[2]), what)

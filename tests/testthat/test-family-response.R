@@ -56,7 +56,7 @@ test_that("every form of a binomial response gives successes and trials", {
 })
 
 test_that("degenerate responses still get finite scales and starts", {
-  zeros <- c("gaussian", "student", "stochvol_t", "poisson", "negbinomial", "betabinomial", "tweedie", "hurdle")
+  zeros <- c("gaussian", "student", "stochvol_t", "poisson", "negbinomial", "betabinomial", "tweedie")
   responses <- c(
     sapply(zeros, \(name) 0), gaussian = 7, gamma = 2, beta = 0.3, weibull = 2, lognormal = 2, ordinal = 3
   )

@@ -9,6 +9,7 @@ pub mod likelihood;
 pub mod math;
 pub mod mesh;
 pub mod monitor;
+pub mod prior;
 pub mod sparse;
 pub mod tasks;
 pub mod value;

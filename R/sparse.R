@@ -83,9 +83,6 @@ sparse_product <- function(a, b) {
   sparse_matrix(a$i[at$left], b$j[at$right], a$x[at$left] * b$x[at$right], c(a$dim[1], b$dim[2]))
 }
 
-# The lower triangle of a'a.
-sparse_crossprod <- function(a) sparse_compact(sparse_lower(sparse_product(sparse_transpose(a), a)))
-
 # a %*% x for a dense vector or matrix, as a matrix.
 sparse_times <- function(a, x) {
   x <- as.matrix(x)

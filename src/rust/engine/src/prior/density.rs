@@ -39,8 +39,10 @@ impl Prior {
             }
             "student_t" => {
                 let (df, (location, scale)) = (task.number("df")?, pair("location", "scale")?);
-                let constant =
-                    (0.5 * df).ln_rising(0.5) - 0.5 * (df * std::f64::consts::PI).ln() - scale.ln();
+                let constant = (0.5 * df + 0.5).log_gamma()
+                    - (0.5 * df).log_gamma()
+                    - 0.5 * (df * std::f64::consts::PI).ln()
+                    - scale.ln();
                 formula(move |at| {
                     (((at.x - location) / scale).square() / df).ln_1p() * (-0.5 * (df + 1.0)) + constant
                 })

@@ -1,0 +1,54 @@
+# What a block reports: one quantity for each combination of its sides' nodes.
+
+# `level` joins the parts. `value` is the index in its own type, and `group` includes a factor `by`.
+block_nodes <- function(block) {
+  sizes <- vapply(block$sides, function(side) side$nodes$size, 0)
+  spread <- function(x, role) {
+    if (length(x) == prod(sizes)) return(x)
+    rep(x, each = prod(sizes[seq_len(match(role, names(sizes)) - 1L)]), length.out = prod(sizes))
+  }
+  levels <- lapply(block$sides, function(side) side_model(side)$levels(side$nodes))
+  levels <- levels[lengths(levels) > 0L]
+  text <- Map(spread, lapply(levels, level_text), names(levels))
+  join <- function(roles) {
+    parts <- unname(text[intersect(roles, names(text))])
+    if (length(parts) == 1L) parts[[1L]] else if (length(parts)) do.call(paste, c(parts, sep = ","))
+  }
+  list(
+    level = join(c("main", "group", "by", if (sizes[["scale"]] > 1) "scale")),
+    index = text$main, group = join(c("group", "by")), coefficient = text$scale,
+    value = spread(levels$main, "main")
+  )
+}
+
+# Whole numbers keep their digits.
+level_text <- function(x) {
+  if (inherits(x, "POSIXct")) return(format(x, "%Y-%m-%d %H:%M:%S"))
+  if (!is.numeric(x) || (is.integer(x) && max(abs(x)) < 1e5)) return(as.character(x))
+  if (all(x == trunc(x) & abs(x) < 2e9)) sprintf("%d", as.integer(x)) else sprintf("%.15g", x)
+}
+
+block_report <- function(block) {
+  sides <- block$sides
+  is_plain <- vapply(sides, function(side) is.null(side$basis), NA)
+  if (all(is_plain) && prod(vapply(sides, function(side) side$nodes$size, 0)) == block$size) {
+    return(list(nodes = seq_len(block$size)))
+  }
+  matrix <- over_sides(sides, function(side) {
+    reported <- sparse_indicator(seq_len(side$nodes$size), side$structure$size)
+    if (is.null(side$basis)) reported else sparse_product(reported, side$basis)
+  })
+  if (all(is_plain)) list(nodes = matrix$j) else list(matrix = matrix)
+}
+
+# The engine has partial correlations, which for three or more effects are not the reported ones.
+# The function takes and gives a matrix with one column for each of the block's hyperparameters.
+block_derived_hypers <- function(block) {
+  size <- block$sides$scale$nodes$size
+  if (size < 3L) return(NULL)
+  columns <- size + seq_len(choose(size, 2))
+  function(values) {
+    values[, columns] <- correlations_from_partials(values[, columns, drop = FALSE], size)
+    values
+  }
+}

@@ -1,0 +1,108 @@
+//! log|Σₖ cₖ Mₖ| under constraints, by a sparse factorisation whose analysis is done once.
+
+use std::sync::{Arc, Mutex};
+
+use rayon::prelude::*;
+
+use super::factor::{read_subspace, Matrices};
+use crate::math::Dual;
+use crate::sparse::{Factor, Pattern, Symbolic};
+use crate::{Error, Monitor, Result, Value};
+
+pub struct Determinant {
+    pattern: Pattern,
+    symbolic: Arc<Symbolic>,
+    count: usize,
+    /// (position in the pattern, coefficient, value, 1 on the diagonal and 2 off it)
+    entries: Vec<(usize, usize, f64, f64)>,
+    /// Workspaces that no thread is using.
+    idle: Mutex<Vec<Factor>>,
+}
+
+/// The log-determinant and its derivative tr(ΣMₖ) in each coefficient.
+pub struct Tangent {
+    log_det: f64,
+    traces: Vec<f64>,
+}
+
+impl Tangent {
+    pub fn along(&self, coefficients: &[Dual]) -> Dual {
+        Dual::new(
+            self.log_det,
+            coefficients.iter().zip(&self.traces).map(|(c, trace)| c.slope() * trace).sum(),
+        )
+    }
+}
+
+impl Determinant {
+    /// The matrices must be positive definite under the task's `constraints`.
+    pub fn new(matrices: &Matrices, task: &Value, max_bytes: usize, monitor: &Monitor) -> Result<Self> {
+        let pattern = Pattern::from_pairs(matrices.size, matrices.entries.iter().map(|e| (e.row, e.column)));
+        let symbolic = Symbolic::new(&pattern, &read_subspace(task, matrices.size)?, max_bytes, monitor)?;
+        let entries = matrices.entries.iter().filter_map(|e| {
+            let position = pattern.position(e.row as usize, e.column as usize)?;
+            Some((position, e.coefficient as usize, e.value, if e.row == e.column { 1.0 } else { 2.0 }))
+        });
+        let entries = entries.collect();
+        Ok(Self {
+            pattern,
+            symbolic: Arc::new(symbolic),
+            count: matrices.count,
+            entries,
+            idle: Mutex::default(),
+        })
+    }
+
+    /// The log-determinant, and the inverse on the pattern if it is wanted.
+    fn evaluate(&self, coefficients: &[f64], invert: bool, monitor: &Monitor) -> Result<(f64, Vec<f64>)> {
+        if coefficients.len() != self.count {
+            return Err(Error::Malformed(format!("a determinant needs {} coefficients", self.count)));
+        }
+        let mut values = vec![0.0; self.pattern.len()];
+        for &(position, k, value, _) in &self.entries {
+            values[position] += coefficients[k] * value;
+        }
+        let reused = self.idle.lock().ok().and_then(|mut idle| idle.pop());
+        let mut factor = reused.unwrap_or_else(|| Factor::new(Arc::clone(&self.symbolic)));
+        factor.factorise(&values, monitor)?;
+        if invert {
+            factor.selected_inverse(&mut values, monitor)?;
+        }
+        let log_det = factor.log_det();
+        if let Ok(mut idle) = self.idle.lock() {
+            idle.push(factor);
+        }
+        Ok((log_det, values))
+    }
+
+    pub fn tangent(&self, coefficients: &[f64], monitor: &Monitor) -> Result<Tangent> {
+        // The failing node is this matrix's own, and would mislead a caller that counts in the whole field.
+        let (log_det, inverse) = self.evaluate(coefficients, true, monitor).map_err(|error| match error {
+            Error::NotPositiveDefinite { .. } => Error::Numerical(
+                "a term's precision is not positive definite at these hyperparameters".into(),
+            ),
+            other => other,
+        })?;
+        let mut traces = vec![0.0; self.count];
+        for &(position, k, value, copies) in &self.entries {
+            traces[k] += copies * value * inverse[position];
+        }
+        Ok(Tangent { log_det, traces })
+    }
+}
+
+/// `log_det` for each column of `coefficients`, and if asked the marginal `variances`, column after column.
+pub fn determinant_task(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
+    let matrices = Matrices::read(task)?;
+    let determinant = Determinant::new(&matrices, task, task.count("max_bytes")?, monitor)?;
+    let invert = task.flag("variances")?;
+    let evaluate = |coefficients: &[f64]| {
+        let (log_det, inverse) = determinant.evaluate(coefficients, invert, monitor)?;
+        let nodes = 0..if invert { matrices.size } else { 0 };
+        Ok((log_det, nodes.map(|node| inverse[determinant.pattern.column(node).start]).collect()))
+    };
+    let results: Vec<Result<(f64, Vec<f64>)>> =
+        task.numbers("coefficients")?.par_chunks(matrices.count.max(1)).map(evaluate).collect();
+    let (log_dets, variances): (Vec<f64>, Vec<Vec<f64>>) = results.into_iter().collect::<Result<_>>()?;
+    Ok(Value::record([("log_det", log_dets.into()), ("variances", variances.concat().into())]))
+}

@@ -12,12 +12,13 @@ pub enum Work {
     Assembly,
     Factorisation,
     SelectedInverse,
+    Solve,
     Likelihood,
     Marginals,
 }
 
-const WORK_NAMES: [&str; 6] =
-    ["analysis", "assembly", "factorisation", "selected_inverse", "likelihood", "marginals"];
+const WORK_NAMES: [&str; 7] =
+    ["analysis", "assembly", "factorisation", "selected_inverse", "solve", "likelihood", "marginals"];
 
 #[derive(Default)]
 pub struct Monitor {

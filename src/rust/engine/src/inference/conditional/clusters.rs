@@ -1,0 +1,143 @@
+//! Sites whose predictors move nearly as one, such as the visits of a patient with a large effect.
+//!
+//! Tilting such sites one at a time misses how they act together, so they are tilted jointly, by
+//! quadrature along their common direction z. With eta_i = mean_i + loading_i z + e_i, the small e_i
+//! are taken as independent and integrated to second order. Each new site is the regression of the
+//! likelihood's slope on eta_i under the tilted density, which for one site is the usual update.
+
+use super::propagation::{quadrature_rule, tilt_weights, Update};
+use super::Conditional;
+use crate::vector::{cumulants, dot, largest};
+use crate::Result;
+
+/// The least sd of the common direction, in curvature scales, at which joint tilting matters.
+const LEAST_SPREAD: f64 = 0.4;
+/// The most variance, in squared curvature scales, that the e_i may have on average.
+const MOST_REMAINDER: f64 = 0.4;
+
+pub struct Cluster {
+    pub sites: Vec<usize>,
+    /// The nodes that all the sites have, with their mean coefficients.
+    direction: Vec<(usize, f64)>,
+}
+
+/// A partition of the sites.
+#[derive(Default)]
+pub struct Clusters {
+    pub joint: Vec<Cluster>,
+    pub single: Vec<usize>,
+}
+
+impl Conditional<'_> {
+    /// Groups the sites by the node that each follows most closely.
+    pub fn clusters(&self) -> Clusters {
+        let design = &self.model.design;
+        let scale = self.likelihood.curvature_scale(0..self.sites());
+        let leader = |site: usize| {
+            let explained = |slot: usize| {
+                let node = design.nodes[slot] as usize;
+                (self.covariance.slots[slot].powi(2) / self.node_variance(node), node)
+            };
+            let (variance, node) = design.slots(site).map(explained).max_by(|a, b| a.0.total_cmp(&b.0))?;
+            let is_led = variance > 0.25 * self.covariance.rows[site] && variance > (0.5 * LEAST_SPREAD * scale).powi(2);
+            is_led.then_some((node, site))
+        };
+        let mut led: Vec<(usize, usize)> = (0..self.sites()).filter_map(leader).collect();
+        led.sort_unstable();
+        let groups = led.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
+        let is_tight = |cluster: &Cluster| {
+            let loadings = self.loadings(cluster);
+            let common = dot(&loadings, &loadings) / loadings.len() as f64;
+            let total = cluster.sites.iter().map(|&site| self.covariance.rows[site]).sum::<f64>() / loadings.len() as f64;
+            let scale = self.likelihood.curvature_scale(cluster.sites.iter().copied());
+            common > (LEAST_SPREAD * scale).powi(2) && total - common < (MOST_REMAINDER * scale * scale).min(common)
+        };
+        let joint: Vec<Cluster> = groups.map(|group| self.cluster(group.iter().map(|pair| pair.1).collect())).filter(is_tight).collect();
+        let mut is_single = vec![true; self.sites()];
+        joint.iter().flat_map(|cluster| &cluster.sites).for_each(|&site| is_single[site] = false);
+        Clusters { joint, single: (0..self.sites()).filter(|&site| is_single[site]).collect() }
+    }
+
+    fn cluster(&self, sites: Vec<usize>) -> Cluster {
+        let mut direction: Vec<(usize, f64)> = self.predictor.entries(sites[0]).map(|(node, _)| (node, 0.0)).collect();
+        for &site in &sites {
+            direction.retain_mut(|(node, sum)| {
+                let entry = self.predictor.entries(site).find(|entry| entry.0 == *node);
+                entry.map(|entry| *sum += self.precisions[site].abs() * entry.1).is_some()
+            });
+        }
+        Cluster { sites, direction }
+    }
+
+    /// The covariance of each site's predictor with the standardised common direction.
+    fn loadings(&self, cluster: &Cluster) -> Vec<f64> {
+        let with_direction = |node: usize| -> f64 {
+            let covariance = |other| self.model.layout.entry(&self.covariance.selected, node, other);
+            cluster.direction.iter().map(|&(other, weight)| weight * covariance(other)).sum()
+        };
+        let dense: Vec<f64> = (0..self.model.design.width).map(with_direction).collect();
+        let sd = cluster.direction.iter().map(|&(node, weight)| weight * with_direction(node)).sum::<f64>().sqrt();
+        let loading = |&site: &usize| {
+            let sparse: f64 = self.predictor.sparse(site).map(|(node, value)| value * with_direction(node)).sum();
+            (dot(self.model.design.dense_row(site), &dense) + sparse) / sd
+        };
+        cluster.sites.iter().map(loading).collect()
+    }
+
+    pub(super) fn tilt_jointly(&self, cluster: &Cluster) -> Result<Vec<Update>> {
+        let (sites, loadings) = (cluster.sites.iter().copied(), self.loadings(cluster));
+        let scale = self.likelihood.curvature_scale(sites.clone());
+        let (nodes, weights) = quadrature_rule(largest(loadings.iter().copied()) / scale);
+        let mut eta = Vec::with_capacity(sites.len() * nodes.len());
+        for (site, loading) in sites.clone().zip(&loadings) {
+            eta.extend(nodes.iter().map(|z| self.eta[site] + loading * z));
+        }
+        let mut table = vec![[0.0; 4]; eta.len()];
+        self.likelihood.derivatives(sites.clone(), &eta, &mut table)?;
+
+        // Each row of the table becomes, given z: the mean of eta_i, the mean slope, their covariance,
+        // and the third derivative.
+        let mut tilted = vec![0.0; nodes.len()];
+        let mut remainders = Vec::new();
+        for ((site, loading), rows) in sites.clone().zip(&loadings).zip(table.chunks_exact_mut(nodes.len())) {
+            let (slope, precision) = (self.slopes[site], self.precisions[site]);
+            let remainder = (self.covariance.rows[site] - loading * loading).max(0.0);
+            remainders.push(remainder);
+            for ((row, z), log_ratio) in rows.iter_mut().zip(nodes).zip(&mut tilted) {
+                let ([value, first, second, third], change) = (*row, loading * z);
+                let (excess, widening) = (first - slope + precision * change, ((second + precision) * remainder).min(0.5));
+                let variance = remainder / (1.0 - widening);
+                let shift = (excess * variance).clamp(-scale, scale);
+                // widening / (2 - widening) is within 2% of -log(1 - widening) / 2 for widenings up to 0.4.
+                *log_ratio += value - change * (slope - 0.5 * precision * change) + 0.5 * excess * shift + widening / (2.0 - widening);
+                let mean_slope = first + second * shift + 0.5 * third * (variance + shift * shift);
+                *row = [change + shift, mean_slope, variance * (second + third * shift), third];
+            }
+        }
+        tilted.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f64::NEG_INFINITY);
+        let log_ratio = tilt_weights(&mut tilted, weights);
+
+        let regress = |((site, remainder), rows): ((usize, f64), &[[f64; 4]])| {
+            let mut sums = [0.0; 5];
+            for ([eta, slope, covariance, third], weight) in rows.iter().zip(&tilted).filter(|pair| *pair.1 > 0.0) {
+                let terms = [*eta, eta * eta, *slope, eta * slope + covariance, *third];
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
+            }
+            let [mean, square, slope, product, third] = sums;
+            let variance = (square - mean * mean + remainder).max(0.05 * self.covariance.rows[site]);
+            let precision = (mean * slope - product) / variance;
+            let slope = slope + precision * mean - self.slopes[site];
+            Update { log_ratio: log_ratio / loadings.len() as f64, slope, precision: precision - self.precisions[site], third }
+        };
+        let mut updates: Vec<Update> = sites.clone().zip(remainders).zip(table.chunks_exact(nodes.len())).map(regress).collect();
+
+        // The sites share out, by their precisions, whatever of z's skewness their own thirds miss.
+        let [_, variance, third] = cumulants(nodes.iter().copied(), &tilted);
+        let explained: f64 = updates.iter().zip(&loadings).map(|(update, loading)| update.third * loading.powi(3)).sum();
+        let total: f64 = sites.clone().zip(&loadings).map(|(site, loading)| (self.precisions[site] * loading.powi(3)).abs()).sum();
+        for ((site, loading), update) in sites.zip(&loadings).zip(&mut updates) {
+            update.third += (third / variance.powf(1.5) - explained) * (self.precisions[site] / total).copysign(*loading);
+        }
+        Ok(updates)
+    }
+}

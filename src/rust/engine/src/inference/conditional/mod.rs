@@ -1,0 +1,181 @@
+//! The latent field's posterior at given hyperparameters.
+//!
+//! Every approximation replaces site i's likelihood by a Gaussian one,
+//! log g_i = slope_i (eta - eta_i) - precision_i (eta - eta_i)^2 / 2. They differ in how they choose it.
+
+mod clusters;
+mod cubature;
+mod full_laplace;
+mod gradient;
+mod newton;
+mod propagation;
+mod skewness;
+
+pub use clusters::Clusters;
+pub use cubature::Cubature;
+pub use gradient::Gradient;
+pub use propagation::{quadrature_rule, Excess};
+
+use std::f64::consts::TAU;
+
+use crate::latent::FieldState;
+use crate::model::{Covariance, Model, Predictor, SiteLikelihood};
+use crate::monitor::Work;
+use crate::sparse::Factor;
+use crate::vector::{dot, moved};
+use crate::Result;
+
+pub struct Conditional<'a> {
+    pub model: &'a Model<'a>,
+    /// Every hyperparameter, on the user's scale.
+    pub hypers: Vec<f64>,
+    pub prior: FieldState,
+    pub predictor: Predictor<'a>,
+    pub likelihood: SiteLikelihood<'a>,
+    /// The factor of H = Q + A' diag(precisions) A.
+    pub factor: Factor,
+    pub covariance: Covariance,
+    /// The mean of the Gaussian approximation.
+    pub x: Vec<f64>,
+    /// The sites' predictors at `x`.
+    pub eta: Vec<f64>,
+    pub slopes: Vec<f64>,
+    pub precisions: Vec<f64>,
+    /// Each site's third cumulant over its cubed variance; to first order, its third derivative.
+    pub thirds: Vec<f64>,
+    /// The step from `x` to the posterior mean, where `x` is the mode.
+    pub mode_to_mean: Option<Vec<f64>>,
+    /// log p(y | hyperparameters)
+    pub log_evidence: f64,
+    log_normaliser: f64,
+}
+
+impl<'a> Conditional<'a> {
+    fn new(model: &'a Model<'a>, theta: &[f64]) -> Result<Self> {
+        model.monitor.check()?;
+        let hypers = model.user_values(theta);
+        let prior = model.monitor.time(Work::Assembly, || model.field.at(&hypers, model.monitor))?;
+        let likelihood = model.observations.at(&hypers)?;
+        let normaliser = model.monitor.time(Work::Likelihood, || likelihood.normaliser())?;
+        Ok(Self {
+            log_normaliser: prior.log_normaliser + normaliser + 0.5 * model.dimension() as f64 * TAU.ln(),
+            predictor: Predictor::new(&model.design, &hypers),
+            factor: model.borrow_factor(),
+            covariance: Covariance::default(),
+            x: Vec::new(),
+            eta: Vec::new(),
+            slopes: Vec::new(),
+            precisions: Vec::new(),
+            thirds: Vec::new(),
+            mode_to_mean: None,
+            log_evidence: f64::NAN,
+            model,
+            hypers,
+            prior,
+            likelihood,
+        })
+    }
+
+    /// Hands the factor's memory back to the model.
+    pub fn release(self) {
+        self.model.return_factor(self.factor);
+    }
+
+    pub fn size(&self) -> usize {
+        self.model.field.size
+    }
+
+    pub fn sites(&self) -> usize {
+        self.model.design.sites
+    }
+
+    pub fn node_variance(&self, node: usize) -> f64 {
+        self.covariance.selected[self.model.layout.pattern.column(node).start].max(0.0)
+    }
+
+    pub fn target_variance(&self, target: usize) -> f64 {
+        target.checked_sub(self.size()).map_or_else(|| self.node_variance(target), |row| self.covariance.rows[row])
+    }
+
+    /// tr(Sigma A'WA)
+    pub fn effective_parameters(&self) -> f64 {
+        dot(&self.precisions, &self.covariance.rows)
+    }
+
+    fn prior_times(&self, x: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; x.len()];
+        for entry in &self.model.field.entries {
+            let (row, column) = (entry.row as usize, entry.column as usize);
+            let value = self.prior.coefficients[entry.coefficient as usize] * entry.value;
+            product[row] += value * x[column];
+            product[column] += if row == column { 0.0 } else { value * x[row] };
+        }
+        product
+    }
+
+    /// The log prior density at `x` without its normaliser, and its gradient.
+    fn log_prior(&self, x: &[f64]) -> (f64, Vec<f64>) {
+        let towards_mean = moved(&self.model.field.mean, -1.0, x);
+        let gradient = self.prior_times(&towards_mean);
+        (-0.5 * dot(&towards_mean, &gradient), gradient)
+    }
+
+    fn factorise(&mut self) -> Result<()> {
+        let Model { layout, field, monitor, .. } = self.model;
+        let values = monitor.time(Work::Assembly, || {
+            let mut values = layout.gram(&self.predictor, &self.precisions);
+            for (entry, &position) in field.entries.iter().zip(&layout.prior_positions) {
+                values[position as usize] += self.prior.coefficients[entry.coefficient as usize] * entry.value;
+            }
+            values
+        });
+        monitor.time(Work::Factorisation, || self.factor.factorise(&values, monitor))
+    }
+
+    fn invert(&mut self) -> Result<()> {
+        let Model { layout, monitor, .. } = self.model;
+        let mut selected = std::mem::take(&mut self.covariance).selected;
+        selected.resize(layout.pattern.len(), 0.0);
+        monitor.time(Work::SelectedInverse, || self.factor.selected_inverse(&mut selected, monitor))?;
+        self.covariance = monitor.time(Work::Assembly, || layout.covariance(&self.predictor, selected));
+        Ok(())
+    }
+
+    fn solve(&self, mut rhs: Vec<f64>) -> Vec<f64> {
+        self.model.monitor.time(Work::Solve, || self.factor.solve(&mut rhs));
+        rhs
+    }
+
+    /// A x at the sites.
+    fn at_sites(&self, x: &[f64]) -> Vec<f64> {
+        self.model.monitor.time(Work::Assembly, || self.predictor.times(x, self.sites()))
+    }
+
+    /// A' a, for `a` over the sites.
+    fn at_nodes(&self, a: &[f64]) -> Vec<f64> {
+        self.model.monitor.time(Work::Assembly, || self.predictor.transposed_times(a, self.size()))
+    }
+
+    /// Moves `x` by `step`, and the sites' predictors by `change`, keeping each g_i as a function.
+    fn advance(&mut self, step: &[f64], change: &[f64]) {
+        crate::vector::add_scaled(&mut self.x, 1.0, step);
+        for (i, change) in change.iter().enumerate() {
+            self.eta[i] += change;
+            self.slopes[i] -= self.precisions[i] * change;
+        }
+    }
+
+    /// Factorises H for the current sites and moves `x` to the mean that they imply.
+    fn fit_sites(&mut self) -> Result<Vec<f64>> {
+        self.factorise()?;
+        let step = self.solve(moved(&self.at_nodes(&self.slopes), 1.0, &self.log_prior(&self.x).1));
+        let change = self.at_sites(&step);
+        self.advance(&step, &change);
+        Ok(change)
+    }
+
+    /// The evidence, from the log joint density at `x` without its normalisers.
+    fn evidence(&self, log_joint: f64) -> f64 {
+        self.log_normaliser + log_joint - 0.5 * self.factor.log_det()
+    }
+}

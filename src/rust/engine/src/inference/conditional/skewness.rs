@@ -1,0 +1,138 @@
+//! The targets' means, sds and skewness. A target's third cumulant is, to first order, the sum over
+//! sites of third_i cov(target, eta_i)^3.
+
+use super::Conditional;
+use crate::parallel::{map_chunks, CHUNK};
+use crate::posterior::Skewed;
+use crate::vector::moved;
+use crate::Result;
+use rayon::prelude::*;
+
+/// Targets in one solve.
+const BLOCK: usize = 32;
+/// An error in skewness that moves a 95% limit by 0.03 sd.
+const NEGLIGIBLE: f64 = 0.06;
+
+impl Conditional<'_> {
+    /// The marginals of the Gaussian approximation itself.
+    pub fn gaussian_marginals(&self) -> Vec<Skewed> {
+        self.marginals_at(&self.x, |_| 0.0)
+    }
+
+    /// Marginals with the mean's shift, and the skewness that covariances on H's pattern account for.
+    pub fn skewed_marginals(&self) -> Vec<Skewed> {
+        if self.model.observations.is_quadratic() {
+            return self.gaussian_marginals();
+        }
+        let (design, covariance) = (&self.model.design, &self.covariance);
+        let mut nodes = vec![0.0; self.size()];
+        for (site, third) in self.thirds.iter().enumerate() {
+            for slot in design.slots(site) {
+                nodes[design.nodes[slot] as usize] += third * covariance.slots[slot].powi(3);
+            }
+        }
+        let precisions: Vec<f64> = (0..self.size()).map(|node| 1.0 / self.node_variance(node).max(1e-300)).collect();
+        // A row feels the other sites through the node that it follows most closely.
+        let row_cumulant = |row: usize| {
+            let third = self.thirds.get(row).copied().unwrap_or(0.0);
+            let (mut closest, mut others) = (0.0, 0.0);
+            for slot in design.slots(row) {
+                let (node, shared) = (design.nodes[slot] as usize, covariance.slots[slot]);
+                let regression = shared * precisions[node];
+                if regression * shared > closest {
+                    closest = regression * shared;
+                    others = regression.powi(3) * (nodes[node] - third * shared.powi(3));
+                }
+            }
+            third * covariance.rows[row].powi(3) + others
+        };
+        let mean = self.mode_to_mean.as_ref().map(|shift| moved(&self.x, 1.0, shift));
+        self.marginals_at(mean.as_ref().unwrap_or(&self.x), |target| {
+            target.checked_sub(self.size()).map_or_else(|| nodes[target], row_cumulant)
+        })
+    }
+
+    fn marginals_at(&self, mean: &[f64], cumulant: impl Fn(usize) -> f64 + Sync) -> Vec<Skewed> {
+        let rows = self.predictor.times(mean, self.model.design.len());
+        let marginal = |target: usize| {
+            let mean = target.checked_sub(self.size()).map_or_else(|| mean[target], |row| rows[row]);
+            Skewed::from_cumulants([mean, self.target_variance(target), cumulant(target)])
+        };
+        (0..self.model.targets()).into_par_iter().with_min_len(2 * CHUNK).map(marginal).collect()
+    }
+
+    /// Replaces the skewness by the sum over all sites: for the fixed effects, and for each term, and
+    /// the rows, where a few probes show that it matters and the solves are affordable.
+    pub fn complete_skewness(&self, marginals: &mut [Skewed]) -> Result<()> {
+        let model = self.model;
+        if model.observations.is_quadratic() {
+            return Ok(());
+        }
+        let terms = model.field.components.iter().map(|component| component.nodes.clone());
+        let groups: Vec<_> = terms.chain(std::iter::once(self.size()..model.targets())).collect();
+        let per_site = model.design.width + model.design.nodes.len() / model.design.len().max(1) + 2;
+        let cost = (4 * model.symbolic.factor_len() + 2 * per_site * self.sites()) as f64;
+        let mut affordable = ((4e8 + 4.0 * model.symbolic.flops()) / cost) as usize;
+
+        let mut wanted: Vec<usize> = model.key_targets.iter().copied().take(affordable.max(BLOCK)).collect();
+        let mut probed = Vec::new();
+        for group in groups.iter().filter(|group| group.len() <= affordable) {
+            let first = wanted.len();
+            wanted.extend(probes(group.clone(), marginals));
+            probed.push((group, first..wanted.len()));
+        }
+        let changes = self.set_exact_skewness(&wanted, marginals)?;
+        let mut wanted = Vec::new();
+        for (group, probes) in probed {
+            if group.len() <= affordable && changes[probes].iter().any(|change| change.abs() > NEGLIGIBLE) {
+                affordable -= group.len();
+                wanted.extend(group.clone());
+            }
+        }
+        self.set_exact_skewness(&wanted, marginals).map(drop)
+    }
+
+    /// Returns the change in each target's skewness.
+    fn set_exact_skewness(&self, targets: &[usize], marginals: &mut [Skewed]) -> Result<Vec<f64>> {
+        let blocks = map_chunks(targets.len(), BLOCK, |block| self.third_cumulants(&targets[block]))?;
+        let set = |(&target, cumulant): (&usize, f64)| {
+            let old = marginals[target];
+            marginals[target] = Skewed::from_cumulants([old.mean, old.sd().powi(2), cumulant]);
+            marginals[target].skew() - old.skew()
+        };
+        Ok(targets.iter().zip(blocks.concat()).map(set).collect())
+    }
+
+    fn third_cumulants(&self, targets: &[usize]) -> Result<Vec<f64>> {
+        self.model.monitor.check()?;
+        let mut columns = vec![0.0; self.size() * BLOCK];
+        for (k, &target) in targets.iter().enumerate() {
+            self.predictor.add_target(target, self.size(), &mut columns[k..], BLOCK);
+        }
+        self.factor.solve_many(&mut columns, BLOCK);
+        let parts = map_chunks(self.sites(), 4 * CHUNK, |sites| {
+            Ok(pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    let (mut sums, mut shared) = ([0.0; BLOCK], [0.0; BLOCK]);
+                    for site in sites {
+                        self.predictor.times_many(&columns, BLOCK, site..site + 1, &mut shared);
+                        sums.iter_mut().zip(shared).for_each(|(sum, c)| *sum += self.thirds[site] * c * c * c);
+                    }
+                    sums
+                },
+            ))
+        })?;
+        Ok((0..targets.len()).map(|k| parts.iter().map(|sums| sums[k]).sum()).collect())
+    }
+}
+
+/// Targets spread over a group's range of sds, so that the choice does not depend on their order.
+fn probes(group: std::ops::Range<usize>, marginals: &[Skewed]) -> Vec<usize> {
+    let mut targets: Vec<usize> = group.collect();
+    targets.sort_by(|&a, &b| marginals[a].sd().total_cmp(&marginals[b].sd()));
+    let ranks = [0.1, 0.4, 0.7, 0.9, 0.98, 1.0].map(|share| (share * (targets.len() as f64 - 1.0)) as usize);
+    let mut chosen: Vec<usize> = ranks.iter().filter_map(|&rank| targets.get(rank).copied()).collect();
+    chosen.dedup();
+    chosen
+}

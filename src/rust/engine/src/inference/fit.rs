@@ -1,0 +1,75 @@
+//! The whole fit: the mode of theta, the choice of method, the integration, and the mixed marginals.
+
+use super::approximation::{Approximation, Method, State};
+use super::hyper::{climb, curvature, integrate, Integration, Point, Posterior, Summit, Symmetric};
+use super::report::{report, Search};
+use super::selection::{choose, repeat, Choice};
+use crate::model::Model;
+use crate::vector::{dot, largest, moved};
+use crate::{Error, Monitor, Result, Value};
+
+pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
+    let control = task.get("control");
+    let method = Some(control.text("strategy")?).filter(|&name| name != "auto").map(Method::read).transpose()?;
+    let rule = match control.text("integration")? {
+        "auto" => Integration::Auto,
+        "grid" => Integration::Grid,
+        "ccd" => Integration::CentralComposite,
+        "mode" => Integration::Mode,
+        other => return Err(Error::Malformed(format!("no integration is called `{other}`"))),
+    };
+    let model = Model::read(task, monitor)?;
+    // The integration corrects for a centre that is a little off the mode.
+    let (tolerance, span) = if rule == Integration::Mode { (0.005, 0.03) } else { (0.4, 0.3) };
+
+    let laplace = Approximation::new(&model, Method::Evidence);
+    let start = first_point(&laplace)?;
+    let guess = start.state.information.iter().zip(&start.gradient).map(|(information, g)| information.max(g.abs()).max(1.0));
+    let guess = Symmetric::diagonal(&guess.collect::<Vec<_>>());
+    let mut summit = climb(&laplace, start, guess, tolerance)?;
+    let mut restarts = 0;
+    let (hessian, is_concave, step) = loop {
+        let (hessian, is_concave) = curvature(&laplace, &summit.point, &summit.curvature, span)?;
+        let step = hessian.solve(&summit.point.gradient)?;
+        let is_near = dot(&step, &summit.point.gradient) < 1.0 && largest(step.iter().copied()) < 0.5;
+        if is_near || restarts == 3 {
+            break (hessian, is_concave, if is_near { step } else { vec![0.0; step.len()] });
+        }
+        // The search's own curvature had made the mode seem closer than it is.
+        restarts += 1;
+        summit = climb(&laplace, summit.point, hessian, 0.5 * tolerance)?;
+    };
+
+    let theta = laplace.clamp(&moved(&summit.point.theta, 1.0, &step));
+    let covariance = hessian.map_eigenvalues(f64::recip)?;
+    let Choice { approximation, best, centre, findings } = choose(&model, method, &theta, &summit.point.state, &covariance)?;
+    let Summit { point: centre, converged, .. } = climb(&approximation, centre, hessian.clone(), tolerance)?;
+    let integral = integrate(&approximation, centre, hessian, rule)?;
+    let search = Search { converged, is_concave, chosen_at: theta, best, findings };
+    report(&approximation, integral, &search)
+}
+
+/// The starting values, or a point some way from them if the numerics fail there.
+fn first_point(laplace: &Approximation) -> Result<Point<State>> {
+    let model = laplace.model;
+    let start: Vec<f64> = model.free.iter().map(|&k| model.hypers[k].to_internal(model.hypers[k].start)).collect();
+    let failure = match laplace.evaluate(&laplace.clamp(&start), &State::default()) {
+        Ok(point) if point.is_finite() => return Ok(point),
+        Ok(_) => Error::Numerical("the posterior density is zero at the starting values".into()),
+        Err(error) if error.is_recoverable() => error,
+        Err(error) => return Err(error),
+    };
+    for shift in [-1.0, 1.0, -3.0, 3.0].into_iter().filter(|_| !start.is_empty()) {
+        if let Some(point) = laplace.attempt(&start.iter().map(|theta| theta + shift).collect::<Vec<_>>(), &State::default())? {
+            return Ok(point);
+        }
+    }
+    Err(failure)
+}
+
+/// The log posterior density of the task's `theta`, with its gradient, under its `method`.
+pub fn log_posterior(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
+    let (model, method) = (Model::read(task, monitor)?, Method::read(task.text("method")?)?);
+    let centre = repeat(&model, method, method, &task.numbers_of_len("theta", model.free.len())?)?.centre;
+    Ok(Value::record([("value", centre.value.into()), ("gradient", centre.gradient.into())]))
+}

@@ -1,0 +1,95 @@
+//! A Gaussian copula: each coordinate's marginal, and the correlation of their normal scores.
+
+use super::Symmetric;
+use crate::inference::curve::{Curve, Table};
+use crate::math::normal;
+use crate::vector::{dot, moved};
+use crate::Result;
+
+pub struct Margin {
+    pub table: Table,
+    curve: Curve,
+    x: Vec<f64>,
+    /// The normal score at each of the table's points.
+    pub scores: Vec<f64>,
+}
+
+impl Margin {
+    pub fn new(table: Table) -> Self {
+        // Each tail is summed from its own end, where its small masses keep their digits.
+        let masses = table.intervals();
+        let running = |masses: &mut dyn Iterator<Item = &f64>| {
+            let mut sums = vec![1e-12];
+            masses.for_each(|mass| sums.push(sums[sums.len() - 1] + mass));
+            sums
+        };
+        let (below, above) = (running(&mut masses.iter()), running(&mut masses.iter().rev()));
+        let score = |(&below, &above): (&f64, &f64)| if below < above { normal::quantile(below) } else { -normal::quantile(above) };
+        Self {
+            scores: below.iter().zip(above.iter().rev()).map(score).collect(),
+            curve: Curve::new(table.knots.clone()),
+            x: table.knots.iter().map(|knot| knot.x).collect(),
+            table,
+        }
+    }
+
+    pub fn score(&self, theta: f64) -> f64 {
+        interpolate(&self.x, &self.scores, theta)
+    }
+
+    pub fn theta(&self, score: f64) -> f64 {
+        interpolate(&self.scores, &self.x, score)
+    }
+}
+
+/// Linear interpolation, constant beyond the ends.
+fn interpolate(x: &[f64], y: &[f64], at: f64) -> f64 {
+    let k = x.partition_point(|&x| x < at).clamp(1, x.len() - 1);
+    let share = ((at - x[k - 1]) / (x[k] - x[k - 1]).max(1e-300)).clamp(0.0, 1.0);
+    y[k - 1] + share * (y[k] - y[k - 1])
+}
+
+/// Under the copula, z = R^(-1/2) scores is standard normal.
+pub struct Copula {
+    pub margins: Vec<Margin>,
+    pub correlation: Symmetric,
+    pub root: Symmetric,
+    inverse_root: Symmetric,
+    log_determinant: f64,
+}
+
+impl Copula {
+    pub fn new(margins: Vec<Margin>, correlation: Symmetric) -> Result<Self> {
+        let mut log_determinant = 0.0;
+        let root = correlation.map_eigenvalues(|value| {
+            log_determinant += value.max(1e-8).ln();
+            value.max(1e-8).sqrt()
+        })?;
+        Ok(Self { inverse_root: root.map_eigenvalues(f64::recip)?, margins, correlation, root, log_determinant })
+    }
+
+    pub fn scores(&self, theta: &[f64]) -> Vec<f64> {
+        self.margins.iter().zip(theta).map(|(margin, &theta)| margin.score(theta)).collect()
+    }
+
+    pub fn standardise(&self, theta: &[f64]) -> Vec<f64> {
+        self.inverse_root.times(&self.scores(theta))
+    }
+
+    pub fn theta(&self, z: &[f64]) -> Vec<f64> {
+        self.margins.iter().zip(self.root.times(z)).map(|(margin, score)| margin.theta(score)).collect()
+    }
+
+    /// A log density less the copula's, and the gradient of that difference with respect to z.
+    pub fn residual(&self, theta: &[f64], value: f64, gradient: &[f64]) -> (f64, Vec<f64>) {
+        let (scores, z) = (self.scores(theta), self.standardise(theta));
+        let mut residual = value + 0.5 * (self.log_determinant + dot(&z, &z) - dot(&scores, &scores));
+        let mut by_score = Vec::new();
+        for (k, margin) in self.margins.iter().enumerate() {
+            let (log_density, slope) = margin.curve.at(theta[k]);
+            residual -= log_density;
+            by_score.push((gradient[k] - slope) * normal::pdf(scores[k]) / log_density.exp() - scores[k]);
+        }
+        (residual, moved(&self.root.times(&by_score), 1.0, &z))
+    }
+}

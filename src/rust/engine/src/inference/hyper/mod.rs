@@ -1,0 +1,64 @@
+//! The hyperparameters' posterior: finding its mode, and integrating over it with few evaluations.
+//!
+//! Walks along each axis's ridge give first marginals, which a Gaussian copula joins. A smooth
+//! interpolant of what the copula misses, through all values and gradients, completes a surrogate
+//! that is cheap to integrate. The evaluated points are then weighted to match its moments.
+
+mod copula;
+mod design;
+mod integration;
+mod mode;
+mod profile;
+mod surrogate;
+mod symmetric;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+pub use integration::{integrate, Integral, Integration};
+pub use mode::{climb, curvature, Summit};
+pub use symmetric::Symmetric;
+
+use crate::Result;
+
+/// A log density over theta, with its gradient.
+pub trait Posterior: Sync {
+    /// What an evaluation leaves behind.
+    type State: Send + Sync;
+
+    /// The range of each coordinate.
+    fn limits(&self) -> &[(f64, f64)];
+
+    /// `near` is the state at a nearby point.
+    fn evaluate(&self, theta: &[f64], near: &Self::State) -> Result<Point<Self::State>>;
+
+    /// How much whatever is being integrated differs between two points, in its own sds.
+    fn difference(&self, a: &Self::State, b: &Self::State) -> f64;
+
+    fn clamp(&self, theta: &[f64]) -> Vec<f64> {
+        theta.iter().zip(self.limits()).map(|(theta, limits)| theta.clamp(limits.0, limits.1)).collect()
+    }
+
+    /// Evaluates within the limits; `None` where the numerics fail at that point alone.
+    fn attempt(&self, theta: &[f64], near: &Self::State) -> Result<Option<Point<Self::State>>> {
+        match self.evaluate(&self.clamp(theta), near) {
+            Ok(point) => Ok(point.is_finite().then_some(point)),
+            Err(error) if error.is_recoverable() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Point<S> {
+    pub theta: Vec<f64>,
+    pub value: f64,
+    pub gradient: Vec<f64>,
+    pub state: S,
+}
+
+impl<S> Point<S> {
+    pub fn is_finite(&self) -> bool {
+        self.value.is_finite() && self.gradient.iter().all(|slope| slope.is_finite())
+    }
+}

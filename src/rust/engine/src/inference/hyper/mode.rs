@@ -1,0 +1,120 @@
+//! The mode by a quasi-Newton search, and the curvature there from differences of gradients.
+
+use super::{Point, Posterior, Symmetric};
+use crate::parallel::map_heavy;
+use crate::vector::{dot, largest, moved};
+use crate::Result;
+
+const MAX_EVALUATIONS: usize = 150;
+/// The longest step in any coordinate, at first.
+const REACH: f64 = 1.2;
+/// No direction is taken to be flatter than this, an sd of 5.
+const LEAST_CURVATURE: f64 = 0.04;
+
+pub struct Summit<S> {
+    pub point: Point<S>,
+    /// The negative Hessian, or the search's estimate of it.
+    pub curvature: Symmetric,
+    pub converged: bool,
+}
+
+/// Climbs until the step to the mode is shorter than `tolerance` posterior sds.
+pub fn climb<P: Posterior>(
+    posterior: &P,
+    mut here: Point<P::State>,
+    mut curvature: Symmetric,
+    tolerance: f64,
+) -> Result<Summit<P::State>> {
+    let mut reach = REACH;
+    for _ in 0..MAX_EVALUATIONS {
+        let step = bounded_step(posterior, &here, &curvature, reach)?;
+        let promised = dot(&step, &here.gradient);
+        let length = largest(step.iter().copied());
+        if promised < tolerance * tolerance && length < 0.5 * reach || reach < 1e-7 {
+            return Ok(Summit { point: here, curvature, converged: promised < 1.0 });
+        }
+        let Some(there) = posterior.attempt(&moved(&here.theta, 1.0, &step), &here.state)? else {
+            reach = 0.3 * length;
+            continue;
+        };
+        let fall = moved(&here.gradient, -1.0, &there.gradient);
+        let gain = there.value - here.value;
+        if gain > -promised {
+            update(&mut curvature, &step, fall);
+        }
+        if gain > 0.0 {
+            reach = if gain > 0.5 * promised { reach.max(2.0 * length).min(3.0 * REACH) } else { reach };
+            here = there;
+        } else {
+            // The top of the parabola through both values and the slope here.
+            reach = length * (0.5 * promised / (promised - gain)).max(0.1);
+            if promised < 10.0 * tolerance * tolerance {
+                return Ok(Summit { point: here, curvature, converged: true });
+            }
+        }
+    }
+    Ok(Summit { point: here, curvature, converged: false })
+}
+
+/// Newton's step, held back in the coordinates that would go beyond `reach` or the limits.
+fn bounded_step<P: Posterior>(posterior: &P, here: &Point<P::State>, curvature: &Symmetric, reach: f64) -> Result<Vec<f64>> {
+    let room = |k: usize, step: f64| {
+        let (lower, upper) = posterior.limits()[k];
+        reach.min(if step < 0.0 { here.theta[k] - lower } else { upper - here.theta[k] }).max(1e-12)
+    };
+    let mut stiffness = vec![0.0; curvature.size];
+    for _ in 0..20 {
+        let stiffened = Symmetric::from_fn(curvature.size, |i, j| curvature.get(i, j) + if i == j { stiffness[i] } else { 0.0 });
+        let step = stiffened.solve(&here.gradient)?;
+        let excess: Vec<f64> = step.iter().enumerate().map(|(k, &step)| step.abs() / room(k, step)).collect();
+        if largest(excess.iter().copied()) < 1.2 {
+            return Ok(moved(&posterior.clamp(&moved(&here.theta, 1.0, &step)), -1.0, &here.theta));
+        }
+        for (k, excess) in excess.iter().enumerate() {
+            stiffness[k] += (excess - 1.0).max(0.0) * stiffened.get(k, k);
+        }
+    }
+    Ok(here.gradient.iter().enumerate().map(|(k, &g)| (g / curvature.get(k, k)).abs().min(room(k, g)).copysign(g)).collect())
+}
+
+/// BFGS, with Powell's damping to stay positive definite.
+fn update(curvature: &mut Symmetric, step: &[f64], mut fall: Vec<f64>) {
+    let expected = curvature.times(step);
+    let (predicted, seen) = (dot(step, &expected), dot(step, &fall));
+    if seen < 0.2 * predicted {
+        let share = 0.8 * predicted / (predicted - seen);
+        fall = moved(&expected, share, &moved(&fall, -1.0, &expected));
+    }
+    if predicted > 0.0 {
+        curvature.add_outer(-1.0 / predicted, &expected);
+        curvature.add_outer(1.0 / dot(step, &fall), &fall);
+    }
+}
+
+/// The negative Hessian made positive definite, and whether it was so already. Differences are over
+/// `span` sds as `guess` has them, and `guess` stands in for a column that cannot be evaluated.
+pub fn curvature<P: Posterior>(posterior: &P, at: &Point<P::State>, guess: &Symmetric, span: f64) -> Result<(Symmetric, bool)> {
+    let axes: Vec<usize> = (0..guess.size).collect();
+    let columns = map_heavy(&axes, |&k| -> Result<Vec<f64>> {
+        let size = span / guess.get(k, k).max(4.0).sqrt();
+        let step = if at.theta[k] + size > posterior.limits()[k].1 { -size } else { size };
+        let mut theta = at.theta.clone();
+        theta[k] += step;
+        Ok(match posterior.attempt(&theta, &at.state)? {
+            Some(there) => at.gradient.iter().zip(&there.gradient).map(|(here, there)| (here - there) / step).collect(),
+            None => guess.row(k).to_vec(),
+        })
+    });
+    let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
+    // A column's error grows with the curvature of its row, so the sharper axis's own column counts more.
+    let measured = Symmetric::from_fn(guess.size, |i, j| {
+        let (a, b) = (columns[i][i].abs() + LEAST_CURVATURE, columns[j][j].abs() + LEAST_CURVATURE);
+        (a * columns[i][j] + b * columns[j][i]) / (a + b)
+    });
+    let mut is_concave = true;
+    let repaired = measured.map_eigenvalues(|value| {
+        is_concave &= value > 0.0;
+        value.abs().max(LEAST_CURVATURE)
+    })?;
+    Ok((repaired, is_concave))
+}

@@ -1,0 +1,163 @@
+//! The copula times a Gaussian-process interpolant of what it misses at the evaluated points.
+
+use super::copula::{Copula, Margin};
+use super::{Point, Symmetric};
+use crate::inference::curve::{Curve, Knot, Table};
+use crate::inference::quasi_random::normal_points;
+use crate::vector::{dot, largest, moved, normalise_logs, squared_distance};
+use crate::Result;
+use rayon::prelude::*;
+
+/// The most equations in the interpolation; later points beyond it give no gradient.
+const MAX_EQUATIONS: usize = 1200;
+/// The error allowed for in values and gradients near the top. It grows in the tails, which matter less.
+const NOISE: [f64; 2] = [0.01, 0.04];
+/// Normal scores beyond this are left to the copula.
+const REACH: f64 = 4.5;
+
+/// An evaluated point in the copula's standard coordinates.
+struct Anchor {
+    z: Vec<f64>,
+    residual: f64,
+    gradient: Vec<f64>,
+    /// How far the log density there is below the centre's.
+    depth: f64,
+}
+
+/// The kernel is (1 + distance^2 / length^2)^(-1/2), which is less touchy about its length than a Gaussian.
+pub struct Surrogate<'a> {
+    copula: &'a Copula,
+    anchors: Vec<Anchor>,
+    /// For each anchor, the coefficients of its value and of its gradient.
+    coefficients: Vec<f64>,
+    inverse_square_length: f64,
+    level: f64,
+    ceiling: f64,
+}
+
+/// What integrating a surrogate gives.
+pub struct Estimate {
+    /// The copula with the surrogate's marginals and correlation.
+    pub copula: Copula,
+    pub sample: Vec<Vec<f64>>,
+    pub weights: Vec<f64>,
+    pub log_integral: f64,
+}
+
+impl<'a> Surrogate<'a> {
+    /// The first point is the centre.
+    pub fn new<S>(copula: &'a Copula, points: &[Point<S>]) -> Result<Self> {
+        let size = copula.margins.len();
+        let anchor = |point: &Point<S>| {
+            let (residual, gradient) = copula.residual(&point.theta, point.value, &point.gradient);
+            Anchor { z: copula.standardise(&point.theta), residual, gradient, depth: points[0].value - point.value }
+        };
+        let is_inside = |point: &&Point<S>| largest(copula.scores(&point.theta)) < REACH;
+        let anchors: Vec<Anchor> = points.iter().filter(is_inside).take(MAX_EQUATIONS).map(anchor).collect();
+        let level = anchors.first().map_or(points[0].value, |centre| centre.residual);
+        let with_gradient = (MAX_EQUATIONS - anchors.len()) / size;
+        let equations: Vec<(usize, usize)> =
+            (0..anchors.len()).flat_map(|k| (0..=if k < with_gradient { size } else { 0 }).map(move |part| (k, part))).collect();
+
+        let scale = 1.0 / (3.0 + 2.0 * size as f64);
+        let kernels = Symmetric::from_fn(anchors.len(), |a, b| {
+            (1.0 + scale * squared_distance(&anchors[a].z, &anchors[b].z)).sqrt().recip()
+        });
+        let gram = Symmetric::from_fn(equations.len(), |row, column| {
+            let ((a, i), (b, j)) = (equations[row], equations[column]);
+            let (kernel, apart) = (kernels.get(a, b), |part: usize| anchors[a].z[part - 1] - anchors[b].z[part - 1]);
+            let slope = scale * kernel.powi(3);
+            let covariance = match (i, j) {
+                (0, 0) => kernel,
+                (0, _) => slope * apart(j),
+                (_, 0) => -slope * apart(i),
+                _ => slope * (f64::from(i == j) - 3.0 * scale * kernel * kernel * apart(i) * apart(j)),
+            };
+            let noise = || NOISE[i.min(1)] * (1.0 + (anchors[a].depth.max(0.0) / 4.0).powi(3));
+            4.0 * covariance + if row == column { noise().powi(2) } else { 0.0 }
+        });
+        let observed = |&(k, part): &(usize, usize)| match part {
+            0 => anchors[k].residual - level,
+            _ => anchors[k].gradient[part - 1],
+        };
+        let solution = gram.solve(&equations.iter().map(observed).collect::<Vec<_>>())?;
+        let mut coefficients = vec![0.0; anchors.len() * (size + 1)];
+        equations.iter().zip(solution).for_each(|((k, part), value)| coefficients[k * (size + 1) + part] = 4.0 * value);
+        let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 0.5;
+        Ok(Self { copula, anchors, coefficients, inverse_square_length: scale, level, ceiling })
+    }
+
+    /// The largest gradient that the copula leaves unexplained in the bulk of the posterior.
+    pub fn roughness(&self) -> f64 {
+        let bulk = self.anchors.iter().filter(|anchor| anchor.depth < 3.0);
+        largest(bulk.map(|anchor| dot(&anchor.gradient, &anchor.gradient).sqrt()))
+    }
+
+    fn residual(&self, z: &[f64]) -> f64 {
+        let scale = self.inverse_square_length;
+        let term = |(anchor, coefficients): (&Anchor, &[f64])| {
+            let (mut distance, mut along) = (0.0, 0.0);
+            for ((z, other), coefficient) in z.iter().zip(&anchor.z).zip(&coefficients[1..]) {
+                distance += (z - other) * (z - other);
+                along += (z - other) * coefficient;
+            }
+            let square = 1.0 / (1.0 + scale * distance);
+            square.sqrt() * (coefficients[0] + scale * square * along)
+        };
+        let terms = self.anchors.iter().zip(self.coefficients.chunks_exact(z.len() + 1)).map(term);
+        (self.level + terms.sum::<f64>()).min(self.ceiling)
+    }
+
+    /// By how much the surrogate misses the log density at a point.
+    pub fn error<S>(&self, point: &Point<S>) -> f64 {
+        let residual = self.copula.residual(&point.theta, point.value, &point.gradient).0;
+        residual - self.residual(&self.copula.standardise(&point.theta))
+    }
+
+    pub fn integrate(&self) -> Result<Estimate> {
+        let size = self.copula.margins.len();
+        let across = normal_points(size, if size == 1 { 2 } else { (32 * size).min(256) });
+        let margins: Vec<Margin> = (0..size).into_par_iter().map(|axis| self.margin(axis, &across)).collect();
+        let standard = normal_points(size, (256 * size).min(2048));
+        let (sample, mut weights): (Vec<_>, Vec<_>) =
+            standard.par_iter().with_min_len(256).map(|z| (self.copula.theta(z), self.residual(z))).unzip();
+        let log_integral = normalise_logs(&mut weights) - (weights.len() as f64).ln();
+
+        // The sample's own error in the copula's correlation is known, and is taken off.
+        let (mut weighted, mut plain) = (Symmetric::diagonal(&vec![0.0; size]), Symmetric::diagonal(&vec![0.0; size]));
+        for ((theta, z), &weight) in sample.iter().zip(&standard).zip(&weights) {
+            weighted.add_outer(weight, &margins.iter().zip(theta).map(|(margin, &x)| margin.score(x)).collect::<Vec<_>>());
+            plain.add_outer(1.0, &self.copula.root.times(z));
+        }
+        let (weighted, plain) = (weighted.correlation(), plain.correlation());
+        let fisher = |matrix: &Symmetric, i, j| matrix.get(i, j).atanh();
+        let corrected = Symmetric::from_fn(size, |i, j| match i == j {
+            true => 1.0,
+            false => (fisher(&weighted, i, j) - fisher(&plain, i, j) + fisher(&self.copula.correlation, i, j)).tanh(),
+        });
+        let correlation = if corrected.solve(&vec![1.0; size]).is_ok() { corrected } else { weighted };
+        Ok(Estimate { copula: Copula::new(margins, correlation)?, sample, weights, log_integral })
+    }
+
+    /// The copula's marginal times the mean of exp(residual) over the other coordinates.
+    fn margin(&self, axis: usize, across: &[Vec<f64>]) -> Margin {
+        let (direction, old) = (self.copula.root.row(axis), &self.copula.margins[axis]);
+        let across: Vec<Vec<f64>> = across.iter().map(|z| moved(z, -dot(z, direction), direction)).collect();
+        let log_mean = |score: f64| {
+            let mut point = direction.to_vec();
+            let mut at = |z: &Vec<f64>| {
+                point.iter_mut().zip(z.iter().zip(direction)).for_each(|(point, (z, unit))| *point = z + score * unit);
+                self.residual(&point)
+            };
+            normalise_logs(&mut across.iter().map(&mut at).collect::<Vec<_>>())
+        };
+        let scores: Vec<f64> = (-4..=4).map(f64::from).collect();
+        let ratio = Curve::through(&scores, &scores.iter().map(|&score| log_mean(score)).collect::<Vec<_>>());
+        let reweighted = |(knot, &score): (&Knot, &f64)| {
+            let (value, slope) = ratio.at(score.clamp(-4.0, 4.0));
+            let rate = if score.abs() < 4.0 { knot.value.exp() / crate::math::normal::pdf(score) } else { 0.0 };
+            Knot { x: knot.x, value: knot.value + value, slope: knot.slope + slope * rate }
+        };
+        Margin::new(Table::new(old.table.knots.iter().zip(&old.scores).map(reweighted).collect()))
+    }
+}

@@ -1,0 +1,92 @@
+//! Integration of densities whose moments are known, from a start far from their modes.
+
+use super::{climb, curvature, integrate, Integral, Integration, Point, Posterior, Symmetric};
+use crate::math::{Dual, Scalar};
+use crate::Result;
+
+struct Known {
+    log_density: fn(&[Dual]) -> Dual,
+    limits: Vec<(f64, f64)>,
+}
+
+impl Posterior for Known {
+    type State = ();
+
+    fn limits(&self) -> &[(f64, f64)] {
+        &self.limits
+    }
+
+    fn evaluate(&self, theta: &[f64], _: &()) -> Result<Point<()>> {
+        let along = |axis| (self.log_density)(&Dual::seed(theta, axis));
+        let gradient = (0..theta.len()).map(|axis| along(axis).slope()).collect();
+        Ok(Point { theta: theta.to_vec(), value: along(0).value(), gradient, state: () })
+    }
+
+    fn difference(&self, _: &(), _: &()) -> f64 {
+        1.0
+    }
+}
+
+fn integral(size: usize, rule: Integration, log_density: fn(&[Dual]) -> Dual) -> Integral<()> {
+    let known = Known { log_density, limits: vec![(-30.0, 30.0); size] };
+    let start = known.evaluate(&vec![2.5; size], &()).unwrap();
+    let summit = climb(&known, start, Symmetric::diagonal(&vec![1.0; size]), 0.1).unwrap();
+    assert!(summit.converged);
+    let hessian = curvature(&known, &summit.point, &summit.curvature, 0.3).unwrap().0;
+    integrate(&known, summit.point, hessian, rule).unwrap()
+}
+
+/// Checks `f` of one coordinate, under both its table and the weighted points.
+fn assert_moments(integral: &Integral<()>, axis: usize, f: fn(f64) -> f64, (mean, sd): (f64, f64)) {
+    let values = integral.points.iter().map(|point| f(point.theta[axis]));
+    for found in [integral.tables[axis].cumulants(f), crate::vector::cumulants(values, &integral.weights)] {
+        assert!((found[0] - mean).abs() < 0.03 * sd, "axis {axis}: mean {} for {mean}", found[0]);
+        assert!((found[1].sqrt() / sd - 1.0).abs() < 0.04, "axis {axis}: sd {} for {sd}", found[1].sqrt());
+    }
+}
+
+/// The log density of the logarithm of a gamma variable, without its constant.
+fn log_gamma(theta: Dual, shape: f64) -> Dual {
+    theta * shape - theta.exp()
+}
+
+#[test]
+fn an_exponential_variable_reaches_its_bound() {
+    let integral = integral(1, Integration::Auto, |theta| log_gamma(theta[0], 1.0));
+    assert_moments(&integral, 0, f64::exp, (1.0, 1.0));
+    assert!(integral.log_integral.abs() < 0.01);
+}
+
+#[test]
+fn a_funnel_has_its_marginals_under_every_rule() {
+    // A gamma(4) precision, and a normal with that precision: Student's t with variance 1 / 3.
+    for rule in [Integration::Auto, Integration::Grid] {
+        let integral = integral(2, rule, |theta| log_gamma(theta[0], 4.5) - theta[0].exp() * theta[1].square() * 0.5);
+        assert_moments(&integral, 0, f64::exp, (4.0, 2.0));
+        assert_moments(&integral, 1, |x| x, (0.0, (1.0f64 / 3.0).sqrt()));
+        assert!((integral.log_integral - (6.0 * std::f64::consts::TAU.sqrt()).ln()).abs() < 0.03);
+    }
+}
+
+#[test]
+fn two_variances_with_a_well_known_sum_trade_off() {
+    // The sum is gamma(100), and the first one's share of it is beta(2, 2).
+    let integral = integral(2, Integration::Auto, |theta| {
+        let sum = theta[0].exp() + theta[1].exp();
+        (theta[0] + theta[1]) * 2.0 + sum.ln() * 96.0 - sum
+    });
+    assert_moments(&integral, 0, f64::exp, (50.0, (10100.0f64 * 0.3 - 2500.0).sqrt()));
+}
+
+#[test]
+fn ten_skewed_and_chained_coordinates_keep_their_moments() {
+    // Each coordinate is half the one before plus the logarithm of a gamma(5) variable.
+    let integral = integral(10, Integration::Auto, |theta| {
+        theta.windows(2).fold(log_gamma(theta[0], 5.0), |sum, pair| sum + log_gamma(pair[1] - pair[0] * 0.5, 5.0))
+    });
+    let (digamma, trigamma) = (1.506_117_668_431_8, 0.221_322_955_737_1);
+    for axis in 0..10 {
+        let sum = |ratio: f64| (0..=axis).map(|k| ratio.powi(k as i32)).sum::<f64>();
+        assert_moments(&integral, axis, |x| x, (digamma * sum(0.5), (trigamma * sum(0.25)).sqrt()));
+    }
+}

@@ -1,0 +1,62 @@
+//! Positive weights for the evaluated points, under which they have the surrogate's moments.
+
+use super::surrogate::Estimate;
+use super::Symmetric;
+use crate::vector::{add_scaled, dot, moved, normalise_logs, squared_distance};
+use crate::Result;
+
+/// How loosely each kind of moment is matched, as the variance of its error.
+const MEAN: f64 = 1e-4;
+const VARIANCE: f64 = 1e-3;
+const COVARIANCE: f64 = 1e-2;
+const HIGHER: f64 = 2e-2;
+/// Points with less weight are dropped.
+const LEAST: f64 = 2e-5;
+
+/// Starts from the mass that is nearest to each point, and tilts it exponentially: the change of
+/// least relative entropy that matches the moments.
+pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
+    let copula = &estimate.copula;
+    let points: Vec<Vec<f64>> = thetas.iter().map(|theta| copula.standardise(theta)).collect();
+    let mut masses: Vec<f64> = points.iter().map(|z| 0.01 * (-0.5 * dot(z, z)).exp() + 1e-300).collect();
+    for (theta, weight) in estimate.sample.iter().zip(&estimate.weights) {
+        let z = copula.standardise(theta);
+        let distances = points.iter().map(|point| squared_distance(&z, point)).enumerate();
+        masses[distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0)] += weight;
+    }
+
+    // Hermite polynomials, whose means are zero, each over the error that it is allowed.
+    let features = |(z, theta): (&Vec<f64>, &&[f64])| {
+        let mut features = Vec::new();
+        for (k, u) in copula.scores(theta).into_iter().enumerate() {
+            features.extend([z[k] / MEAN.sqrt(), (z[k] * z[k] - 1.0) / (2.0 * VARIANCE).sqrt()]);
+            features.extend(z[..k].iter().map(|other| z[k] * other / COVARIANCE.sqrt()));
+            features.push(u * (u * u - 3.0) / (6.0 * HIGHER).sqrt());
+            features.push((u * u * (u * u - 6.0) + 3.0) / (24.0 * HIGHER).sqrt());
+        }
+        features
+    };
+    let features: Vec<Vec<f64>> = points.iter().zip(thetas).map(features).collect();
+    let tilted = |tilt: &[f64]| {
+        let mut weights: Vec<f64> = masses.iter().zip(&features).map(|(mass, f)| mass.ln() + dot(tilt, f)).collect();
+        (normalise_logs(&mut weights) + 0.5 * dot(tilt, tilt), weights)
+    };
+    let mut tilt = vec![0.0; features[0].len()];
+    let (mut objective, mut weights) = tilted(&tilt);
+    for _ in 0..50 {
+        let (mut mean, mut hessian) = (vec![0.0; tilt.len()], Symmetric::diagonal(&vec![1.0; tilt.len()]));
+        for (features, &weight) in features.iter().zip(&weights) {
+            add_scaled(&mut mean, weight, features);
+            hessian.add_outer(weight, features);
+        }
+        hessian.add_outer(-1.0, &mean);
+        let step = hessian.solve(&moved(&mean, 1.0, &tilt))?;
+        let trials = (0..30).map(|halvings| moved(&tilt, -(0.5f64.powi(halvings)), &step));
+        match trials.map(|trial| (tilted(&trial), trial)).find(|trial| trial.0 .0 < objective - 1e-12) {
+            Some(better) => ((objective, weights), tilt) = better,
+            None => break,
+        }
+    }
+    let kept: f64 = weights.iter().filter(|&&weight| weight >= LEAST).sum();
+    Ok(weights.into_iter().map(|weight| if weight >= LEAST { weight / kept } else { 0.0 }).collect())
+}

@@ -1,0 +1,11 @@
+//! From a model to its posterior.
+
+pub mod approximation;
+pub mod conditional;
+mod curve;
+pub mod fit;
+mod hyper;
+mod quasi_random;
+mod report;
+pub mod revisit;
+mod selection;

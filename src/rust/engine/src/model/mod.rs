@@ -1,0 +1,106 @@
+//! A latent Gaussian model, with everything that is worked out once for all hyperparameter values.
+
+mod design;
+mod layout;
+mod observations;
+mod predictor;
+
+use std::sync::{Arc, Mutex};
+
+pub use design::Design;
+pub use layout::{Covariance, Layout};
+pub use observations::{Block, Observations, SiteLikelihood, Sites};
+pub use predictor::Predictor;
+
+use crate::latent::LatentField;
+use crate::monitor::Work;
+use crate::prior::Hyperparameter;
+use crate::sparse::{Factor, Symbolic};
+use crate::{Monitor, Result, Value};
+
+/// Marginals are wanted for *targets*: the latent nodes, then the design's distinct rows. The first
+/// rows are the *sites*, which have observations.
+pub struct Model<'a> {
+    pub hypers: Vec<Hyperparameter>,
+    /// The hyperparameters that are not fixed; on their internal scales they form theta.
+    pub free: Vec<usize>,
+    pub field: LatentField,
+    pub design: Design,
+    pub observations: Observations,
+    pub layout: Layout,
+    /// The targets that stand for fixed effects.
+    pub key_targets: Vec<usize>,
+    pub symbolic: Arc<Symbolic>,
+    pub monitor: &'a Monitor,
+    idle_factors: Mutex<Vec<Factor>>,
+}
+
+impl<'a> Model<'a> {
+    /// Reads the `model` and the memory limit in the `control` of a task.
+    pub fn read(task: &Value, monitor: &'a Monitor) -> Result<Self> {
+        let (model, max_bytes) = (task.get("model"), task.get("control").count("max_bytes")?);
+        monitor.time(Work::Analysis, || {
+            let hypers = model.items("hypers")?.into_iter().map(Hyperparameter::read).collect::<Result<Vec<_>>>()?;
+            let field = LatentField::read(&model.items("components")?, hypers.len(), max_bytes, monitor)?;
+            let likelihoods = model.items("likelihoods")?;
+            let row_count = model.get("design").count("rows")?;
+            let observed =
+                likelihoods.iter().map(|block| block.indices("rows", row_count)).collect::<Result<Vec<_>>>()?;
+            let design = Design::read(model.get("design"), &observed, field.size, hypers.len(), monitor)?;
+            let (observations, layout) = rayon::join(
+                || Observations::read(&likelihoods, &observed, &design, hypers.len()),
+                || Layout::new(&design, &field, max_bytes),
+            );
+            let layout = layout?;
+            monitor.check()?;
+            let key_rows = model.indices("key_rows", row_count)?;
+            Ok(Self {
+                free: (0..hypers.len()).filter(|&k| hypers[k].is_free()).collect(),
+                key_targets: key_rows.iter().map(|&row| field.size + design.distinct[row as usize] as usize).collect(),
+                symbolic: Arc::new(Symbolic::new(&layout.pattern, &field.subspace, max_bytes, monitor)?),
+                observations: observations?,
+                idle_factors: Mutex::default(),
+                hypers,
+                field,
+                design,
+                layout,
+                monitor,
+            })
+        })
+    }
+
+    pub fn targets(&self) -> usize {
+        self.field.size + self.design.len()
+    }
+
+    /// The target of each of the task's design rows.
+    pub fn row_targets(&self) -> impl Iterator<Item = usize> + '_ {
+        self.design.distinct.iter().map(|&row| self.field.size + row as usize)
+    }
+
+    /// The dimension of the latent field under its constraints.
+    pub fn dimension(&self) -> usize {
+        self.field.size - self.field.subspace.constraints.len()
+    }
+
+    /// Every hyperparameter on the user's scale.
+    pub fn user_values(&self, theta: &[f64]) -> Vec<f64> {
+        let mut values: Vec<f64> = self.hypers.iter().map(|hyper| hyper.start).collect();
+        for (&k, &theta) in self.free.iter().zip(theta) {
+            values[k] = self.hypers[k].to_user(theta).0;
+        }
+        values
+    }
+
+    /// A factor's memory is reused, since fresh pages cost as much as a small factorisation.
+    pub fn borrow_factor(&self) -> Factor {
+        let idle = self.idle_factors.lock().ok().and_then(|mut idle| idle.pop());
+        idle.unwrap_or_else(|| Factor::new(Arc::clone(&self.symbolic)))
+    }
+
+    pub fn return_factor(&self, factor: Factor) {
+        if let Ok(mut idle) = self.idle_factors.lock() {
+            idle.push(factor);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! What a fit keeps of the latent posterior, and what is computed from it on request.
+
+mod marginals;
+mod mixture;
+mod skewed;
+pub mod summaries;
+
+pub use marginals::{mix, Marginals};
+pub use mixture::Mixture;
+pub use skewed::{Shape, Skewed};

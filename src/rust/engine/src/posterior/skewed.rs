@@ -1,0 +1,103 @@
+//! A marginal given by three moments, and the distribution that stands for it.
+
+use crate::math::normal;
+
+/// Beyond this the three moments no longer describe a shape.
+const MAX_SKEW: f64 = 2.0;
+
+/// Kept small, since there is one for every target at every hyperparameter point.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Skewed {
+    pub mean: f64,
+    sd: f32,
+    skew: f32,
+}
+
+impl Skewed {
+    pub fn new(mean: f64, sd: f64, skew: f64) -> Self {
+        let skew = if skew.is_nan() { 0.0 } else { skew.clamp(-MAX_SKEW, MAX_SKEW) };
+        Self { mean, sd: sd as f32, skew: skew as f32 }
+    }
+
+    pub fn from_cumulants([mean, variance, third]: [f64; 3]) -> Self {
+        let sd = variance.max(0.0).sqrt();
+        Self::new(mean, sd, if sd > 0.0 { third / (variance * sd) } else { 0.0 })
+    }
+
+    /// From the first three moments about `centre`.
+    pub fn from_moments(centre: f64, [first, second, third]: [f64; 3]) -> Self {
+        let variance = second - first * first;
+        Self::from_cumulants([centre + first, variance, third - first * (3.0 * variance + first * first)])
+    }
+
+    pub fn sd(&self) -> f64 {
+        self.sd.into()
+    }
+
+    pub fn skew(&self) -> f64 {
+        self.skew.into()
+    }
+
+    /// The first four moments about `centre`, the fourth to second order in the skewness.
+    pub fn moments(&self, centre: f64) -> [f64; 4] {
+        let (shift, variance) = (self.mean - centre, self.sd() * self.sd());
+        let third = self.skew() * variance * self.sd();
+        let fourth = (3.0 + 16.0 / 9.0 * self.skew().powi(2)) * variance * variance;
+        [
+            shift,
+            variance + shift * shift,
+            third + shift * (3.0 * variance + shift * shift),
+            fourth + shift * (4.0 * third + shift * (6.0 * variance + shift * shift)),
+        ]
+    }
+
+    pub fn shape(&self) -> Shape {
+        // The skewness is c^3 + 3c, for the coefficient of variation c.
+        let newton = |c: f64, _| (2.0 * c * c * c + self.skew()) / (3.0 * c * c + 3.0);
+        let c = (0..3).fold(self.skew() / 3.0, newton);
+        let sigma = if c.abs() < 1e-6 { 0.0 } else { (c * c).ln_1p().sqrt().copysign(c) };
+        Shape { mean: self.mean, sd: self.sd(), c, sigma }
+    }
+}
+
+/// The shifted lognormal, mean + sd (exp(sigma z - sigma^2 / 2) - 1) / c for a standard normal z.
+/// Unlike the skew-normal it reaches any skewness, and has its quantiles in closed form.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub mean: f64,
+    pub sd: f64,
+    c: f64,
+    pub sigma: f64,
+}
+
+impl Shape {
+    /// The value whose normal score is `z`.
+    #[inline]
+    pub fn value(&self, z: f64) -> f64 {
+        let standard = if self.sigma == 0.0 { z } else { (self.sigma * (z - 0.5 * self.sigma)).exp_m1() / self.c };
+        self.mean + self.sd * standard
+    }
+
+    /// The normal score of `x` and its derivative, which is zero outside the support.
+    #[inline]
+    pub fn score(&self, x: f64) -> (f64, f64) {
+        let standard = (x - self.mean) / self.sd;
+        if self.sd == 0.0 {
+            (if x < self.mean { -40.0 } else { 40.0 }, 0.0)
+        } else if self.sigma == 0.0 {
+            (standard, 1.0 / self.sd)
+        } else if self.c * standard <= -1.0 {
+            (-40.0 * self.c.signum(), 0.0)
+        } else {
+            let z = (self.c * standard).ln_1p() / self.sigma + 0.5 * self.sigma;
+            (z, self.c / (self.sigma * self.sd * (1.0 + self.c * standard)))
+        }
+    }
+
+    /// The distribution function and the density.
+    #[inline]
+    pub fn distribution(&self, x: f64) -> (f64, f64) {
+        let (z, rate) = self.score(x);
+        (normal::cdf(z), normal::pdf(z) * rate)
+    }
+}

@@ -1,0 +1,46 @@
+//! Arithmetic on slices.
+
+#[inline]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// `y += factor * x`
+#[inline]
+pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
+    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x);
+}
+
+/// `y + factor * x`
+pub fn moved(y: &[f64], factor: f64, x: &[f64]) -> Vec<f64> {
+    y.iter().zip(x).map(|(y, x)| y + factor * x).collect()
+}
+
+#[inline]
+pub fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+/// The largest absolute value; infinite if any is NaN, so that a test on it fails.
+pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(0.0, |most, value| if value.is_nan() { f64::INFINITY } else { most.max(value.abs()) })
+}
+
+/// Turns logarithms into weights that sum to one, and returns the logarithm of their former sum.
+pub fn normalise_logs(values: &mut [f64]) -> f64 {
+    let top = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    values.iter_mut().for_each(|value| *value = (*value - top).exp());
+    let total: f64 = values.iter().sum();
+    values.iter_mut().for_each(|value| *value /= total);
+    top + total.ln()
+}
+
+/// The mean, variance and third central moment of `values` under `weights` that sum to one.
+#[inline]
+pub fn cumulants(values: impl Iterator<Item = f64> + Clone, weights: &[f64]) -> [f64; 3] {
+    let mean: f64 = values.clone().zip(weights).map(|(value, weight)| weight * value).sum();
+    values.zip(weights).fold([mean, 0.0, 0.0], |[_, second, third], (value, weight)| {
+        let square = weight * (value - mean) * (value - mean);
+        [mean, second + square, third + square * (value - mean)]
+    })
+}

@@ -23,6 +23,20 @@ impl Curve {
         Self { knots }
     }
 
+    /// The same, with slopes that may be rough held to what keeps falling stretches monotone.
+    pub fn tamed(mut knots: Vec<Knot>) -> Self {
+        let secants: Vec<f64> = knots.windows(2).map(|pair| (pair[1].value - pair[0].value) / (pair[1].x - pair[0].x)).collect();
+        for (k, knot) in knots.iter_mut().enumerate() {
+            let (before, after) = (secants[k.saturating_sub(1)], secants[k.min(secants.len() - 1)]);
+            let is_end = k == 0 || k == secants.len();
+            if before * after > 0.0 && (is_end || knot.slope * before < 0.0 || knot.slope.abs() > before.abs().max(after.abs())) {
+                let gentlest = before.abs().min(after.abs());
+                knot.slope = (knot.slope * before.signum()).clamp(0.3 * gentlest, 3.5 * gentlest).copysign(before);
+            }
+        }
+        Self::new(knots)
+    }
+
     /// The spline through some values, with slopes from their neighbours.
     pub fn through(x: &[f64], values: &[f64]) -> Self {
         let knot = |k: usize| {

@@ -3,7 +3,7 @@
 use super::Symmetric;
 use crate::inference::curve::{Curve, Table};
 use crate::math::normal;
-use crate::vector::{dot, moved};
+use crate::vector::{dot, largest, moved};
 use crate::Result;
 
 pub struct Margin {
@@ -66,6 +66,25 @@ impl Copula {
             value.max(1e-8).sqrt()
         })?;
         Ok(Self { inverse_root: root.map_eigenvalues(f64::recip)?, margins, correlation, root, log_determinant })
+    }
+
+    /// A copula whose correlation is weakened until it covers some points on the ridges. Where a ridge
+    /// bends, the correlation at the mode would leave its ends in a far tail.
+    pub fn covering(margins: Vec<Margin>, correlation: Symmetric, ridges: &[Vec<f64>]) -> Result<Self> {
+        let mut copula = Self::new(margins, correlation)?;
+        for weakening in (0..12).map(|k| 0.002 * 1.7f64.powi(k)) {
+            let is_covered = |theta: &Vec<f64>| {
+                let (z, farthest) = (copula.standardise(theta), largest(copula.scores(theta)));
+                dot(&z, &z) < 1.2 * farthest * farthest + 1.5
+            };
+            if ridges.iter().all(is_covered) {
+                break;
+            }
+            let weakened = |i, j| copula.correlation.get(i, j) * if i == j { 1.0 } else { 1.0 - weakening };
+            let correlation = Symmetric::from_fn(copula.margins.len(), weakened);
+            copula = Self::new(copula.margins, correlation)?;
+        }
+        Ok(copula)
     }
 
     pub fn scores(&self, theta: &[f64]) -> Vec<f64> {

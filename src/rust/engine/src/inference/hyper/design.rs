@@ -5,7 +5,7 @@ use crate::vector::{dot, squared_distance};
 /// A central composite design without its centre: the axes, and the corners of a fractional
 /// factorial in which no two-way interactions coincide (Sanchez and Sanchez 2005).
 pub fn central_composite(size: usize) -> Vec<Vec<f64>> {
-    let radius = (size as f64 + 1.0).sqrt();
+    let radius = (size as f64 + 2.0).sqrt();
     let (mut walsh, mut pairs) = (Vec::new(), vec![0usize]);
     for candidate in 1usize.. {
         if walsh.len() == size {

@@ -43,7 +43,7 @@ pub struct Integral<S> {
 struct Survey<S> {
     /// The centre first.
     points: Vec<Point<S>>,
-    curves: Vec<Curve>,
+    copula: Copula,
     edge_density: Vec<f64>,
     second_rise: Vec<f64>,
     /// The most that the integrand changes for one sd of theta.
@@ -66,13 +66,12 @@ pub fn integrate<P: Posterior>(
         return at_mode(posterior, centre, &hessian);
     }
     let mut restarts = 0;
-    let (covariance, survey) = loop {
-        let covariance = hessian.map_eigenvalues(f64::recip)?;
-        let mut survey = survey(posterior, centre, &covariance)?;
+    let survey = loop {
+        let mut survey = survey(posterior, centre, &hessian)?;
         let points = &mut survey.points;
         let best = (0..points.len()).max_by(|&a, &b| points[a].value.total_cmp(&points[b].value)).unwrap_or(0);
         if points[best].value < points[0].value + 0.5 || restarts == 3 {
-            break (covariance, survey);
+            break survey;
         }
         // A walk has found higher ground, so the centre was not the mode.
         restarts += 1;
@@ -81,18 +80,18 @@ pub fn integrate<P: Posterior>(
         centre = summit.point;
     };
 
-    let Survey { mut points, curves, edge_density, second_rise, sensitivity } = survey;
-    let copula = copula(posterior, &curves, &covariance)?;
+    let Survey { mut points, copula, edge_density, second_rise, sensitivity } = survey;
     let surrogate = Surrogate::new(&copula, &points)?;
     let correlation = largest((0..size).flat_map(|i| copula.correlation.row(i)[..i].to_vec()));
     // The ridges alone serve if the axes hardly interact, in the density or in the integrand.
-    let suffices = size == 1 || surrogate.roughness() < 0.5 && sensitivity * (1.0 + 2.0 * correlation) < 0.45;
+    let suffices = surrogate.roughness() < 0.5 && sensitivity * (1.0 + 2.0 * correlation) < 0.45;
     let mut estimate = surrogate.integrate()?;
     let mut error = 0.0;
+    if std::env::var_os("LAPWING_TRACE").is_some() { for p in &points { let r = copula.residual(&p.theta, p.value, &p.gradient); eprintln!("{:.2?} f {:.2} z {:.2?} r {:.2} {:.2?}", p.theta, p.value - points[0].value, copula.standardise(&p.theta), r.0 - points[0].value, r.1); } eprintln!("rough {:.2} sens {sensitivity:.2} corr {correlation:.2} {:.3?}", surrogate.roughness(), estimate.copula.margins.iter().map(|m| {let c = m.table.cumulants(f64::exp); (c[0], c[1].sqrt())}).collect::<Vec<_>>()); } // TRACE
     for round in 0..if rule == Integration::Auto { usize::from(!suffices) * MAX_ROUNDS } else { 1 } {
         let proposed = match rule {
             Integration::Grid => design::grid(size),
-            _ if round == 0 => design::central_composite(size),
+            _ if round == 0 && (size > 1 || rule != Integration::Auto) => design::central_composite(size),
             _ => gaps(&estimate, &points),
         };
         let added = evaluate_new(posterior, &estimate.copula, &points, &proposed)?;
@@ -101,6 +100,7 @@ pub fn integrate<P: Posterior>(
         error = (2.0 * squares.sum::<f64>() / added.len().max(1) as f64).sqrt();
         points.extend(added);
         estimate = Surrogate::new(&estimate.copula, &points)?.integrate()?;
+        if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("round {round} n {} error {error:.3} corr {:.2?} {:.3?}", points.len(), estimate.copula.correlation.row(0), estimate.copula.margins.iter().map(|m| {let c = m.table.cumulants(f64::exp); (c[0], c[1].sqrt())}).collect::<Vec<_>>()); } // TRACE
         if error < TOLERANCE {
             break;
         }
@@ -125,11 +125,6 @@ impl<S> Integral<S> {
     }
 }
 
-fn copula<P: Posterior>(posterior: &P, curves: &[Curve], covariance: &Symmetric) -> Result<Copula> {
-    let margin = |(curve, &limits): (&Curve, _)| Margin::new(curve.tabulate(limits, TABLE_STEPS));
-    Copula::new(curves.iter().zip(posterior.limits()).map(margin).collect(), covariance.correlation())
-}
-
 /// A Gaussian for theta, and all the weight on its centre.
 fn at_mode<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symmetric) -> Result<Integral<P::State>> {
     let covariance = hessian.map_eigenvalues(f64::recip)?;
@@ -137,7 +132,8 @@ fn at_mode<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symme
         let sd = covariance.get(k, k).sqrt();
         Curve::new([-2.0, 0.0, 2.0].map(|z| Knot { x: centre.theta[k] + z * sd, value: -0.5 * z * z, slope: -z / sd }).to_vec())
     };
-    let copula = copula(posterior, &(0..hessian.size).map(parabola).collect::<Vec<_>>(), &covariance)?;
+    let margin = |k| Margin::new(parabola(k).tabulate(posterior.limits()[k], TABLE_STEPS));
+    let copula = Copula::new((0..hessian.size).map(margin).collect(), covariance.correlation())?;
     let points = vec![centre];
     let estimate = match hessian.size {
         0 => Estimate { copula, sample: vec![Vec::new()], weights: vec![1.0], log_integral: points[0].value },
@@ -146,46 +142,44 @@ fn at_mode<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symme
     Ok(Integral::new(points, vec![1.0], estimate))
 }
 
-fn survey<P: Posterior>(posterior: &P, centre: Point<P::State>, covariance: &Symmetric) -> Result<Survey<P::State>> {
-    let size = covariance.size;
-    let jobs: Vec<(usize, f64)> = (0..size).flat_map(|axis| [(axis, -1.0), (axis, 1.0)]).collect();
-    let walks = map_heavy(&jobs, |&(axis, sign)| Ridge { axis, covariance }.walk(posterior, &centre, sign));
-    let mut survey = Survey {
-        points: vec![centre],
-        curves: Vec::new(),
-        edge_density: vec![0.0; size],
-        second_rise: vec![0.0; size],
-        sensitivity: 0.0,
-    };
-    let mut walks = walks.into_iter();
-    for axis in 0..size {
-        let ridge = Ridge { axis, covariance };
-        let top = ridge.project(&survey.points[0], &ridge.direction()).0;
-        let mut knots = vec![top];
+fn survey<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symmetric) -> Result<Survey<P::State>> {
+    let (size, covariance) = (hessian.size, hessian.map_eigenvalues(f64::recip)?);
+    let ridges: Vec<Ridge> = (0..size).map(|axis| Ridge::new(axis, hessian, &covariance)).collect();
+    let jobs: Vec<_> = ridges.iter().flat_map(|ridge| [(ridge, -1.0), (ridge, 1.0)]).collect();
+    let mut walks = map_heavy(&jobs, |&(ridge, sign)| ridge.clone().walk(posterior, &centre, sign)).into_iter();
+
+    let (mut points, mut margins, mut paths, mut sensitivity) = (vec![centre], Vec::new(), Vec::new(), 0.0f64);
+    let (mut edge_density, mut second_rise) = (vec![0.0f64; size], vec![0.0f64; size]);
+    for (axis, ridge) in ridges.iter().enumerate() {
+        let top = ridge.project(&points[0])?.0;
+        let (mut knots, mut path) = (vec![top], Vec::new());
         for walk in walks.by_ref().take(2) {
             let walk = walk?;
             let (end, mut lowest) = (walk.knots.last().unwrap_or(&top), top.value);
             if walk.is_cut_short {
-                survey.edge_density[axis] = survey.edge_density[axis].max((end.value - top.value).exp());
+                edge_density[axis] = edge_density[axis].max((end.value - top.value).exp());
             }
             for knot in &walk.knots {
-                survey.second_rise[axis] = survey.second_rise[axis].max(knot.value - lowest);
+                second_rise[axis] = second_rise[axis].max(knot.value - lowest);
                 lowest = lowest.min(knot.value);
             }
             if let Some(first) = walk.points.first() {
                 let sds = (2.0 * (top.value - first.value)).max(1.0).sqrt();
-                survey.sensitivity = survey.sensitivity.max(posterior.difference(&survey.points[0].state, &first.state) / sds);
+                sensitivity = sensitivity.max(posterior.difference(&points[0].state, &first.state) / sds);
             }
             knots.extend(walk.knots);
-            survey.points.extend(walk.points);
+            path.extend(walk.path);
+            points.extend(walk.points);
         }
         if knots.len() < 2 {
             return Err(Error::Numerical("the posterior cannot be evaluated on either side of its mode".into()));
         }
         knots.sort_by(|a, b| a.x.total_cmp(&b.x));
-        survey.curves.push(Curve::new(knots));
+        margins.push(Margin::new(Curve::tamed(knots).tabulate(posterior.limits()[axis], TABLE_STEPS)));
+        paths.push(path);
     }
-    Ok(survey)
+    let copula = Copula::covering(margins, covariance.correlation(), &paths.concat())?;
+    Ok(Survey { points, copula, edge_density, second_rise, sensitivity })
 }
 
 fn gaps<S>(estimate: &Estimate, points: &[Point<S>]) -> Vec<Vec<f64>> {

@@ -78,7 +78,7 @@ fn bounded_step<P: Posterior>(posterior: &P, here: &Point<P::State>, curvature: 
 }
 
 /// BFGS, with Powell's damping to stay positive definite.
-fn update(curvature: &mut Symmetric, step: &[f64], mut fall: Vec<f64>) {
+pub fn update(curvature: &mut Symmetric, step: &[f64], mut fall: Vec<f64>) {
     let expected = curvature.times(step);
     let (predicted, seen) = (dot(step, &expected), dot(step, &fall));
     if seen < 0.2 * predicted {

@@ -1,5 +1,6 @@
 //! Walks outwards along the ridge of one coordinate, the others staying near their conditional mode.
 
+use super::mode::update;
 use super::{Point, Posterior, Symmetric};
 use crate::inference::curve::Knot;
 use crate::vector::{dot, largest, moved};
@@ -9,75 +10,74 @@ use crate::Result;
 const FIRST_STEP: f64 = 1.8;
 /// The fall in log density after which a tail is left to extrapolation.
 const DEPTH: f64 = 5.0;
-const MAX_EVALUATIONS: usize = 16;
+/// How far below the ridge a point may be and still give a knot.
+const NEAR_RIDGE: f64 = 0.3;
+const MAX_EVALUATIONS: usize = 24;
 
-pub struct Ridge<'a> {
-    pub axis: usize,
-    pub covariance: &'a Symmetric,
+#[derive(Clone)]
+pub struct Ridge {
+    axis: usize,
+    sd: f64,
+    /// The change of theta for a unit change along the axis.
+    tangent: Vec<f64>,
+    /// The negative Hessian of the other coordinates, with a unit row for the axis itself.
+    across: Symmetric,
 }
 
 pub struct Walk<S> {
     /// The profile log density, going outwards.
     pub knots: Vec<Knot>,
+    /// Theta on the ridge at each knot.
+    pub path: Vec<Vec<f64>>,
     pub points: Vec<Point<S>>,
     /// Whether the walk ended before the density had fallen away.
     pub is_cut_short: bool,
 }
 
-impl Ridge<'_> {
-    /// The change of theta for a unit change along the axis, at the centre.
-    pub fn direction(&self) -> Vec<f64> {
-        self.covariance.row(self.axis).iter().map(|value| value / self.covariance.get(self.axis, self.axis)).collect()
+impl Ridge {
+    pub fn new(axis: usize, hessian: &Symmetric, covariance: &Symmetric) -> Self {
+        let variance = covariance.get(axis, axis);
+        let across = |i, j| if i == axis || j == axis { f64::from(i == j) } else { hessian.get(i, j) };
+        let tangent = covariance.row(axis).iter().map(|value| value / variance).collect();
+        Self { axis, sd: variance.sqrt(), tangent, across: Symmetric::from_fn(hessian.size, across) }
     }
 
-    /// The knot that a point near the ridge implies, and Newton's step from it onto the ridge.
-    pub fn project<S>(&self, point: &Point<S>, tangent: &[f64]) -> (Knot, Vec<f64>) {
-        let free_step = self.covariance.times(&point.gradient);
-        let step = moved(&free_step, -free_step[self.axis], &self.direction());
-        // The curvature is the centre's, so a long step is not believed in full.
-        let length = dot(&step, &point.gradient).max(0.0);
-        let share = (3.0 / length.sqrt()).min(1.5 / largest(step.iter().copied())).min(1.0);
-        let value = point.value + share * (1.0 - 0.5 * share) * length;
-        let knot = Knot { x: point.theta[self.axis], value, slope: dot(&point.gradient, tangent) };
-        (knot, step.iter().map(|step| share * step).collect())
+    fn without_axis(&self, mut vector: Vec<f64>) -> Vec<f64> {
+        vector[self.axis] = 0.0;
+        vector
     }
 
-    pub fn walk<P: Posterior>(&self, posterior: &P, centre: &Point<P::State>, sign: f64) -> Result<Walk<P::State>> {
-        let mut tangent = self.direction();
-        let (top, correction) = self.project(centre, &tangent);
-        let (mut last, mut position) = (top, moved(&centre.theta, 1.0, &correction));
+    /// The knot that a point near the ridge implies, and where Newton's step from it meets the ridge.
+    pub fn project<S>(&self, point: &Point<S>) -> Result<(Knot, Vec<f64>)> {
+        let step = self.across.solve(&self.without_axis(point.gradient.clone()))?;
+        let share = (1.0 / largest(step.iter().copied())).min(1.0);
+        let value = point.value + share * (1.0 - 0.5 * share) * dot(&step, &point.gradient);
+        let knot = Knot { x: point.theta[self.axis], value, slope: dot(&point.gradient, &self.tangent) };
+        Ok((knot, moved(&point.theta, share, &step)))
+    }
+
+    pub fn walk<P: Posterior>(mut self, posterior: &P, centre: &Point<P::State>, sign: f64) -> Result<Walk<P::State>> {
+        let (top, mut position) = self.project(centre)?;
         let (lower, upper) = posterior.limits()[self.axis];
-        let mut stride = (FIRST_STEP * self.covariance.get(self.axis, self.axis).sqrt()).min(1.5);
-        let mut walk = Walk { knots: Vec::new(), points: Vec::new(), is_cut_short: true };
-        let score = |knot: &Knot| (2.0 * (top.value - knot.value)).max(0.0).sqrt();
-        let (mut theta, mut retries) = (None, 0);
+        let (mut last, mut stride) = (top, (FIRST_STEP * self.sd).min(1.2));
+        let mut walk = Walk { knots: Vec::new(), path: Vec::new(), points: Vec::new(), is_cut_short: true };
+        // The normal score at which a Gaussian would have fallen as far.
+        let score = |value: f64| (2.0 * (top.value - value)).max(0.0).sqrt();
         for _ in 0..MAX_EVALUATIONS {
             let step = (last.x + sign * stride).clamp(lower, upper) - last.x;
-            if step.abs() < 1e-9 {
+            if step.abs() < 1e-6 * self.sd || walk.points.len() >= MAX_EVALUATIONS {
                 break;
             }
-            let near = &walk.points.last().unwrap_or(centre).state;
-            let target = theta.take().unwrap_or_else(|| moved(&position, step, &tangent));
-            let Some(point) = posterior.attempt(&target, near)? else {
-                stride = 0.4 * step.abs();
+            let too_low = |value: f64| score(value) > score(last.value) + 3.0;
+            let target = moved(&position, step, &self.tangent);
+            let Some((knot, arrived)) = self.settle(posterior, centre, target, &mut walk.points, too_low)? else {
+                stride = 0.45 * step.abs();
                 continue;
             };
-            let (knot, correction) = self.project(&point, &tangent);
-            let (is_off_ridge, arrived) = (knot.value - point.value > 0.4, moved(&point.theta, 1.0, &correction));
-            let overshoot = score(&knot) - score(&last);
-            let gradient = point.gradient.clone();
-            walk.points.push(point);
-            if overshoot > 3.0 && retries < 4 {
-                (stride, retries) = (step.abs() * (1.8 / overshoot).max(0.35), retries + 1);
-                continue;
-            }
-            if is_off_ridge && retries < 2 {
-                (theta, retries) = (Some(arrived), retries + 1);
-                continue;
-            }
-            tangent = moved(&arrived, -1.0, &position).iter().map(|change| change / step).collect();
-            let knot = Knot { slope: dot(&gradient, &tangent), ..knot };
+            self.tangent = moved(&arrived, -1.0, &position).iter().map(|change| change / step).collect();
+            let knot = Knot { slope: dot(&walk.points.last().unwrap_or(centre).gradient, &self.tangent), ..knot };
             walk.knots.push(knot);
+            walk.path.push(arrived.clone());
             let depth = top.value - knot.value;
             // A parabola's secant is the mean of its end slopes; this measures the cubic term.
             let bend = (0.5 * (knot.slope + top.slope) * (knot.x - top.x) + depth) / depth;
@@ -85,10 +85,39 @@ impl Ridge<'_> {
                 walk.is_cut_short = false;
                 break;
             }
-            let to_next_score = 1.3 * score(&knot).max(1.0) / (-sign * knot.slope).max(1e-9);
+            let to_next_score = 1.3 * score(knot.value).max(1.0) / (-sign * knot.slope).max(1e-9);
             stride = to_next_score.clamp(0.2 * step.abs(), 2.5 * step.abs());
-            (last, position, retries) = (knot, arrived, 0);
+            (last, position) = (knot, arrived);
         }
         Ok(walk)
+    }
+
+    /// Climbs across to the ridge from `theta`, learning the curvature there. `None` if the step was too long.
+    fn settle<P: Posterior>(
+        &mut self,
+        posterior: &P,
+        centre: &Point<P::State>,
+        mut theta: Vec<f64>,
+        points: &mut Vec<Point<P::State>>,
+        too_low: impl Fn(f64) -> bool,
+    ) -> Result<Option<(Knot, Vec<f64>)>> {
+        for attempt in 0..4 {
+            let before = points.last().unwrap_or(centre);
+            let Some(point) = posterior.attempt(&theta, &before.state)? else { break };
+            if attempt > 0 {
+                let fall = self.without_axis(moved(&before.gradient, -1.0, &point.gradient));
+                update(&mut self.across, &moved(&point.theta, -1.0, &before.theta), fall);
+            }
+            let (knot, arrived) = self.project(&point)?;
+            let is_near = knot.value - point.value < NEAR_RIDGE;
+            points.push(point);
+            if too_low(knot.value) {
+                break;
+            } else if is_near {
+                return Ok(Some((knot, arrived)));
+            }
+            theta = arrived;
+        }
+        Ok(None)
     }
 }

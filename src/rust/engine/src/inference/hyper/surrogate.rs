@@ -15,6 +15,11 @@ const NOISE: [f64; 2] = [0.01, 0.04];
 /// Normal scores beyond this are left to the copula.
 const REACH: f64 = 4.5;
 
+/// Points further below the top than this, plus the dimension, are not used.
+const DEEPEST: f64 = 12.0;
+/// The kernel's squared lengths, for each dimension, and its variances. The likeliest pair is taken.
+const KERNELS: [(f64, f64); 3] = [(12.0, 30.0), (4.0, 10.0), (1.0, 10.0)];
+
 /// An evaluated point in the copula's standard coordinates.
 struct Anchor {
     z: Vec<f64>,
@@ -52,38 +57,28 @@ impl<'a> Surrogate<'a> {
             let (residual, gradient) = copula.residual(&point.theta, point.value, &point.gradient);
             Anchor { z: copula.standardise(&point.theta), residual, gradient, depth: points[0].value - point.value }
         };
-        let is_inside = |point: &&Point<S>| largest(copula.scores(&point.theta)) < REACH;
+        let is_inside = |point: &&Point<S>| largest(copula.scores(&point.theta)) < REACH && point.value > points[0].value - DEEPEST - size as f64;
         let anchors: Vec<Anchor> = points.iter().filter(is_inside).take(MAX_EQUATIONS).map(anchor).collect();
         let level = anchors.first().map_or(points[0].value, |centre| centre.residual);
         let with_gradient = (MAX_EQUATIONS - anchors.len()) / size;
         let equations: Vec<(usize, usize)> =
             (0..anchors.len()).flat_map(|k| (0..=if k < with_gradient { size } else { 0 }).map(move |part| (k, part))).collect();
 
-        let scale = 1.0 / (3.0 + 2.0 * size as f64);
-        let kernels = Symmetric::from_fn(anchors.len(), |a, b| {
-            (1.0 + scale * squared_distance(&anchors[a].z, &anchors[b].z)).sqrt().recip()
-        });
-        let gram = Symmetric::from_fn(equations.len(), |row, column| {
-            let ((a, i), (b, j)) = (equations[row], equations[column]);
-            let (kernel, apart) = (kernels.get(a, b), |part: usize| anchors[a].z[part - 1] - anchors[b].z[part - 1]);
-            let slope = scale * kernel.powi(3);
-            let covariance = match (i, j) {
-                (0, 0) => kernel,
-                (0, _) => slope * apart(j),
-                (_, 0) => -slope * apart(i),
-                _ => slope * (f64::from(i == j) - 3.0 * scale * kernel * kernel * apart(i) * apart(j)),
-            };
-            let noise = || NOISE[i.min(1)] * (1.0 + (anchors[a].depth.max(0.0) / 4.0).powi(3));
-            4.0 * covariance + if row == column { noise().powi(2) } else { 0.0 }
-        });
         let observed = |&(k, part): &(usize, usize)| match part {
             0 => anchors[k].residual - level,
             _ => anchors[k].gradient[part - 1],
         };
-        let solution = gram.solve(&equations.iter().map(observed).collect::<Vec<_>>())?;
+        let observed: Vec<f64> = equations.iter().map(observed).collect();
+        let fit = |&(square_length, variance): &(f64, f64)| {
+            let scale = 1.0 / (square_length * size as f64);
+            let (solution, log_det) = gram(&anchors, &equations, scale, variance).solve_with_log_det(&observed)?;
+            Ok((dot(&solution, &observed) + log_det, scale, solution.iter().map(|value| variance * value).collect::<Vec<_>>()))
+        };
+        let fits = KERNELS.par_iter().map(fit).collect::<Result<Vec<_>>>()?;
+        let (_, scale, solution) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         let mut coefficients = vec![0.0; anchors.len() * (size + 1)];
-        equations.iter().zip(solution).for_each(|((k, part), value)| coefficients[k * (size + 1) + part] = 4.0 * value);
-        let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 0.5;
+        equations.iter().zip(solution).for_each(|((k, part), value)| coefficients[k * (size + 1) + part] = value);
+        let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 1.0;
         Ok(Self { copula, anchors, coefficients, inverse_square_length: scale, level, ceiling })
     }
 
@@ -160,4 +155,24 @@ impl<'a> Surrogate<'a> {
         };
         Margin::new(Table::new(old.table.knots.iter().zip(&old.scores).map(reweighted).collect()))
     }
+}
+
+/// The covariance of the equations: for each an anchor, and 0 for its value or an axis of its gradient from 1.
+fn gram(anchors: &[Anchor], equations: &[(usize, usize)], scale: f64, variance: f64) -> Symmetric {
+    let kernels = Symmetric::from_fn(anchors.len(), |a, b| {
+        (1.0 + scale * squared_distance(&anchors[a].z, &anchors[b].z)).sqrt().recip()
+    });
+    Symmetric::from_fn(equations.len(), |row, column| {
+        let ((a, i), (b, j)) = (equations[row], equations[column]);
+        let (kernel, apart) = (kernels.get(a, b), |part: usize| anchors[a].z[part - 1] - anchors[b].z[part - 1]);
+        let slope = scale * kernel.powi(3);
+        let covariance = match (i, j) {
+            (0, 0) => kernel,
+            (0, _) => slope * apart(j),
+            (_, 0) => -slope * apart(i),
+            _ => slope * (f64::from(i == j) - 3.0 * scale * kernel * kernel * apart(i) * apart(j)),
+        };
+        let noise = || NOISE[i.min(1)] * (1.0 + (anchors[a].depth.max(0.0) / 4.0).powi(3));
+        variance * covariance + if row == column { noise().powi(2) } else { 0.0 }
+    })
 }

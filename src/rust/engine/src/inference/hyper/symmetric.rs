@@ -71,10 +71,14 @@ impl Symmetric {
 
     /// Solves with a positive definite matrix.
     pub fn solve(&self, rhs: &[f64]) -> Result<Vec<f64>> {
+        Ok(self.solve_with_log_det(rhs)?.0)
+    }
+
+    pub fn solve_with_log_det(&self, rhs: &[f64]) -> Result<(Vec<f64>, f64)> {
         let mut solution = rhs.to_vec();
         let factor = self.view().llt(Side::Lower).map_err(|_| failure())?;
         factor.solve_in_place(MatMut::from_column_major_slice_mut(&mut solution, self.size, 1));
-        Ok(solution)
+        Ok((solution, (0..self.size).map(|k| 2.0 * factor.L()[(k, k)].ln()).sum()))
     }
 }
 

@@ -5,15 +5,20 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 pub mod error;
+pub mod inference;
 pub mod latent;
 pub mod likelihood;
 pub mod math;
 pub mod mesh;
+pub mod model;
 pub mod monitor;
+pub mod parallel;
+pub mod posterior;
 pub mod prior;
 pub mod sparse;
 pub mod tasks;
 pub mod value;
+pub mod vector;
 
 pub use error::{Error, Result};
 pub use monitor::Monitor;

@@ -5,12 +5,16 @@ use crate::{Error, Monitor, Result, Value};
 /// Runs a task on the current rayon pool. The result does not depend on the pool's size.
 pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     match name {
+        "fit" => crate::inference::fit::fit(task, monitor),
+        "log_posterior" => crate::inference::fit::log_posterior(task, monitor),
+        "summarise" => crate::posterior::summaries::summarise(task, monitor),
+        "density" => crate::posterior::summaries::density(task, monitor),
+        "distribution" => crate::posterior::summaries::distribution(task, monitor),
         "family" => crate::likelihood::evaluate(task),
         "mesh_build" => crate::mesh::build(task, monitor),
         "mesh_elements" => crate::mesh::elements(task),
         "mesh_locate" => crate::mesh::locate(task, monitor),
         "mesh_overlay" => crate::mesh::overlay(task, monitor),
-        "version" => Ok(env!("CARGO_PKG_VERSION").into()),
         "determinant" => crate::latent::determinant_task(task, monitor),
         "latent_prior" => crate::latent::prior_task(task, monitor),
         "prior_density" => crate::prior::density_task(task),

@@ -24,16 +24,10 @@ family_gaussian <- function(sd = NULL, se = NULL, link = "identity") {
 bind_gaussian <- function(family, response) {
   y <- numeric_response(family, response)
   seen <- without_missing(y)
-  se <- response$values[["se"]]
   sd <- family$hypers[["sd"]]
-  without_sd <- !is.null(se) && (is.null(sd) || (is_number(sd) && sd == 0))
-  if (!is.null(se)) {
-    if (!is.numeric(se) || !length(se) %in% c(1L, length(y))) abort("`se` must be a number for each row.")
-    se <- rep_len(as.double(se), length(y))
-    sound <- is.finite(se) & (se > 0 | (se == 0 & !without_sd))
-    refuse_responses(response, !sound & !response$missing, "`se` must be positive and finite.")
-    se[!sound] <- NA
-  }
+  has_no_sd <- is.null(sd) || (is_number(sd) && sd == 0)
+  se <- known_column(response, "se", allow_zero = !has_no_sd)
+  without_sd <- has_no_sd && !is.null(se)
   typical_se <- if (!is.null(se)) stats::median(se, na.rm = TRUE)
   spread <- max(spread_of(seen, c(typical_se, abs(seen[1]))), typical_se, na.rm = TRUE)
   is_identity <- family$link == "identity"

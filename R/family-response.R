@@ -49,6 +49,19 @@ numeric_response <- function(family, response) {
   y
 }
 
+# One of the family's variables, a positive number for each row with a response; NULL if it was not given.
+known_column <- function(response, name, allow_zero) {
+  x <- response$values[[name]]
+  if (is.null(x)) return(NULL)
+  size <- length(response$missing)
+  if (!is.numeric(x) || !length(x) %in% c(1L, size)) abort(backtick(name), " must be a number for each row.")
+  x <- rep_len(as.double(x), size)
+  is_bad <- !is.finite(x) | x < 0 | (x == 0 & !allow_zero)
+  limit <- if (allow_zero) "not negative" else "positive"
+  refuse_responses(response, is_bad & !response$missing, backtick(name), " must be finite and ", limit, ".")
+  replace(x, is_bad, NA)
+}
+
 # Rounds away the error of arithmetic such as 0.3 * 10, and refuses what is still no count.
 as_counts <- function(x, response, ...) {
   counts <- round(x)

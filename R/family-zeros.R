@@ -32,6 +32,7 @@ with_zeros <- function(family, zeros, hypers = list(), name = paste(zeros, count
   if (!count$name %in% c("poisson", "negbinomial", "binomial", "betabinomial") || !is.null(count$zeros)) {
     abort("`family` must be a count family without zero inflation, a hurdle or truncation of its own.")
   }
+  if (length(count$variables)) abort("With extra or missing zeros, give the `exposure` as an `offset()`.")
   new_family(name, bind_zeros, count$link, hypers = c(count$hypers, hypers), count = count, zeros = zeros)
 }
 

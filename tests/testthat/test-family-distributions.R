@@ -97,6 +97,13 @@ test_that("a truncated beta-binomial sums to 1 however rare a success is", {
   }
 })
 
+test_that("an exposure gives the likelihood of a Poisson process", {
+  y <- c(0, 1, 3, 0)
+  exposure <- c(0.3, 0, 2, 0)
+  density <- family_at(family_poisson(exposure = exposure), y, eta, "log_density", list(exposure = exposure))
+  expect_equal(density, y * eta - exposure * exp(eta))
+})
+
 test_that("a Cox model's rows add up to the likelihood of its times", {
   skip_if_not_installed("survival")
   y <- survival::Surv(c(0, 0, 1, 0.5, 0), c(0.4, 1, 2.5, 3, NA), c(1, 1, 0, 1, 1))

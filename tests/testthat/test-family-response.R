@@ -22,6 +22,7 @@ test_that("a family or link that is not there is an error with a remedy", {
   expect_refusal(3, 1, "must be a family")
   expect_refusal(family_hurdle(gaussian()), 1, "count family")
   expect_refusal(family_truncated(family_poisson(0.2)), 1, "count family")
+  expect_refusal(family_poisson(0.2, exposure = area), 1, "offset")
   expect_refusal(family_student(df = 2), 1:3, "`df` of `student`")
   expect_refusal(family_cox(breaks = c(0, 2, 1)), 1, "increasing")
   expect_refusal(family_custom(\(y, eta) y, sdd = 1), 1, "`sdd`")

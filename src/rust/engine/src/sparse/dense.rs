@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
+use super::lanes::divide_rows;
 use crate::Result;
 
 /// Up to this width, plain loops beat calls to dense kernels.
@@ -48,6 +48,13 @@ pub fn run_jobs<T: Send>(
         return jobs.collect::<Vec<_>>().into_par_iter().with_max_len(1).try_for_each(run);
     }
     jobs.try_for_each(run)
+}
+
+/// Splits off the front of a slice.
+pub fn take<'a>(rest: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
+    let front;
+    (front, *rest) = std::mem::take(rest).split_at_mut(len);
+    front
 }
 
 /// Nearly equal bands of at most `limit` rows, each with its first row.
@@ -92,12 +99,18 @@ pub fn lower_product(out: MatMut<f64>, accum: Accum, sign: f64, left: MatRef<f64
     product(rest, accum, sign, bottom, right);
 }
 
+/// A column of a matrix that is stored by column.
+#[inline(always)]
+pub fn column_of(matrix: MatRef<'_, f64>, j: usize) -> &[f64] {
+    matrix.col(j).try_as_col_major().map_or(&[], |column| column.as_slice())
+}
+
 /// Multiplies each column of `from` by a factor, into the matrix `to`.
 #[inline]
 pub fn scale_columns(to: &mut [f64], from: MatRef<f64>, factor: impl Fn(usize) -> f64) {
     for (j, column) in to.chunks_exact_mut(from.nrows().max(1)).take(from.ncols()).enumerate() {
         let factor = factor(j);
-        column.iter_mut().zip(from.col(j).iter()).for_each(|(to, from)| *to = from * factor);
+        column.iter_mut().zip(column_of(from, j)).for_each(|(to, from)| *to = from * factor);
     }
 }
 
@@ -148,29 +161,4 @@ pub fn factorise_square(mut square: MatMut<f64>) {
         );
     });
     factorise_square(second);
-}
-
-/// Turns rows under a factorised square into those of L: rows <- rows L^-T D^-1.
-pub fn divide_rows(square: MatRef<f64>, mut rows: MatMut<f64>) {
-    solve_unit_lower_triangular_in_place(square, rows.rb_mut().transpose_mut(), Par::Seq);
-    for (j, column) in rows.col_iter_mut().enumerate() {
-        let inverse = square[(j, j)];
-        column.iter_mut().for_each(|value| *value *= inverse);
-    }
-}
-
-/// The inverse of a unit lower triangle, with the ones and zeros written out.
-pub fn invert_triangle(mut out: MatMut<f64>, triangle: MatRef<f64>) {
-    let width = out.ncols();
-    out.fill(0.0);
-    if width > NARROW {
-        faer::linalg::triangular_inverse::invert_unit_lower_triangular(out.rb_mut(), triangle, Par::Seq);
-        return out.diagonal_mut().fill(1.0);
-    }
-    for j in (0..width).rev() {
-        out[(j, j)] = 1.0;
-        for k in (j + 1..width).filter(|&k| triangle[(k, j)] != 0.0) {
-            (k..width).for_each(|i| out[(i, j)] -= out[(i, k)] * triangle[(k, j)]);
-        }
-    }
 }

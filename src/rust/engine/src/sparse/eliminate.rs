@@ -3,9 +3,10 @@
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut};
 
-use super::dense::{self, bands, lower_product, run_jobs, view, view_mut, with_scratch, NARROW};
+use super::dense::{self, bands, lower_product, run_jobs, take, view, view_mut, with_scratch};
+use super::lanes::divide_rows;
 use super::layout::{as_range, Block, Layout, Part, Segment};
-use super::supernodes::unrolled;
+use super::thin;
 use crate::{Monitor, Result};
 
 /// Segments are updated together, by one product, until they have this many columns.
@@ -41,19 +42,11 @@ pub fn eliminate(
         let strips =
             strips(layout.segments(&branch.boundary), Window { start: 0, values: &mut *trunk }, &mut []);
         run_jobs(dense::is_worth_sharing(1, side), strips, |(strip, mut window)| {
-            let start = strip[0].columns.start;
-            scatter(layout, strip, &boundary[start * (side + 1)..], side, &mut window);
+            scatter(layout, strip, &mut window, |k| (1.0, &boundary[k * (side + 1)..]));
             monitor.check()
         })?;
     }
     eliminate_part(layout, &layout.trunk, trunk, &mut [], layout.is_parallel, monitor)
-}
-
-/// Splits off the front of a slice.
-pub fn take<'a>(rest: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
-    let front;
-    (front, *rest) = std::mem::take(rest).split_at_mut(len);
-    front
 }
 
 /// The values of a part from position `start` on.
@@ -73,7 +66,7 @@ fn eliminate_part(
     for block in &layout.blocks[part.blocks.clone()] {
         let offset = block.offset as usize - part.values.start;
         if block.is_thin() {
-            unrolled!(block.below, eliminate_thin(values, boundary, offset, layout.targets(block)));
+            thin::eliminate(block.below, values, boundary, offset, layout.targets(block));
         } else {
             let (own, later) = values[offset..].split_at_mut(block.len());
             let later = Window { start: offset + block.len(), values: later };
@@ -81,26 +74,6 @@ fn eliminate_part(
         }
     }
     monitor.check()
-}
-
-#[inline(always)]
-fn eliminate_thin<const R: usize>(values: &mut [f64], boundary: &mut [f64], offset: usize, targets: &[u32]) {
-    let column = &mut values[offset..][..=R];
-    let inverse = 1.0 / column[0];
-    let entries: [f64; R] = std::array::from_fn(|i| column[i + 1]);
-    let scaled = entries.map(|entry| entry * inverse);
-    column[0] = inverse;
-    column[1..].copy_from_slice(&scaled);
-    let (mut targets, inside) = (&targets[..R * (R + 1) / 2], values.len());
-    for (k, entry) in entries.iter().enumerate() {
-        for (&target, scaled) in targets.iter().zip(&scaled[k..]) {
-            match values.get_mut(target as usize) {
-                Some(value) => *value -= scaled * entry,
-                None => boundary[target as usize - inside] -= scaled * entry,
-            }
-        }
-        targets = &targets[R - k..];
-    }
 }
 
 #[inline(never)]
@@ -115,13 +88,13 @@ fn eliminate_block(
 ) -> Result<()> {
     let (width, below) = block.shape();
     let is_shared = may_share && dense::is_worth_sharing(width, below);
-    if width <= NARROW {
+    if width <= dense::NARROW {
         dense::factorise_narrow(own, width + below);
     } else {
         let (mut square, rows) = view_mut(own, width + below, width).split_at_row_mut(width);
         dense::factorise_square(square.rb_mut());
         run_jobs(is_shared, bands(rows, 128), |(_, band)| {
-            dense::divide_rows(square.rb(), band);
+            divide_rows(square.rb(), band);
             Ok(())
         })?;
     }
@@ -129,6 +102,10 @@ fn eliminate_block(
     let (square, rows) = view(own, width + below, width).split_at_row(width);
     run_jobs(is_shared, strips(layout.segments(block), later, boundary), |(strip, mut window)| {
         let start = strip[0].columns.start;
+        if width == 1 {
+            scatter(layout, strip, &mut window, |k| (-own[1 + k] / own[0], &own[1 + k..]));
+            return monitor.check();
+        }
         let (height, columns) = (below - start, strip[strip.len() - 1].columns.end - start);
         with_scratch(columns * (width + height), |scratch| {
             let (update, scaled) = scratch.split_at_mut(columns * height);
@@ -138,7 +115,7 @@ fn eliminate_block(
                 return lower_product(target, Accum::Add, -1.0, left, right);
             }
             lower_product(view_mut(update, height, columns), Accum::Replace, -1.0, left, right);
-            scatter(layout, strip, update, height, &mut window);
+            scatter(layout, strip, &mut window, |k| (1.0, &update[(k - start) * (height + 1)..]));
         });
         monitor.check()
     })
@@ -188,17 +165,22 @@ fn strips<'a>(
     })
 }
 
-/// Adds the lower triangle of a strip's update, whose first entry is on the diagonal.
-fn scatter(layout: &Layout, strip: &[Segment], update: &[f64], stride: usize, targets: &mut Targets) {
+/// Adds a strip's update. `column(k)` gives a factor, and column k from its diagonal down.
+#[inline]
+fn scatter<'a>(
+    layout: &Layout,
+    strip: &[Segment],
+    targets: &mut Targets,
+    column: impl Fn(usize) -> (f64, &'a [f64]),
+) {
     for segment in strip {
         let (places, target) = (layout.places(segment), targets.of(segment));
-        let corner = segment.columns.start - strip[0].columns.start;
         for k in 0..segment.columns.len() {
             let to = &mut target[(places[k] - places[0]) as usize * segment.stride..][..segment.stride];
-            let from = &update[(corner + k) * (stride + 1)..];
+            let (factor, from) = column(segment.columns.start + k);
             match as_range(&places[k..]) {
-                Some(rows) => to[rows].iter_mut().zip(from).for_each(|(to, from)| *to += from),
-                None => places[k..].iter().zip(from).for_each(|(&place, from)| to[place as usize] += from),
+                Some(rows) => to[rows].iter_mut().zip(from).for_each(|(to, from)| *to += factor * from),
+                None => places[k..].iter().zip(from).for_each(|(&i, from)| to[i as usize] += factor * from),
             }
         }
     }

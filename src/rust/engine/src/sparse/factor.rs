@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::dense::run_jobs;
+use super::dense::{run_jobs, take};
 use super::eliminate::eliminate;
 use super::invert::invert;
 use super::solve::{solve, Source};
@@ -27,6 +27,10 @@ pub struct Factor {
 impl Factor {
     pub fn new(symbolic: Arc<Symbolic>) -> Self {
         Self { values: vec![0.0; symbolic.factor_len()], symbolic, workspace: Vec::new(), log_det: f64::NAN }
+    }
+
+    pub fn symbolic(&self) -> &Symbolic {
+        &self.symbolic
     }
 
     /// The number of nodes.
@@ -54,9 +58,10 @@ impl Factor {
     fn load(&mut self, matrix: &[f64]) -> Result<()> {
         let (symbolic, values) = (&self.symbolic, self.values.as_mut_slice());
         let mut rest = &mut *values;
-        let jobs = symbolic.pieces.iter().map(|(positions, entries)| {
-            (positions.start, super::eliminate::take(&mut rest, positions.len()), entries.clone())
-        });
+        let jobs = symbolic
+            .pieces
+            .iter()
+            .map(|(positions, entries)| (positions.start, take(&mut rest, positions.len()), entries.clone()));
         run_jobs(symbolic.layout.is_parallel, jobs, |(start, own, entries)| {
             own.fill(0.0);
             for &(position, entry) in &symbolic.entries[entries] {

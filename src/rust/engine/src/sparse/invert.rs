@@ -8,10 +8,10 @@ use std::ops::Range;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::Accum;
 
-use super::dense::{self, bands, product, run_jobs, view, view_mut, with_scratch};
-use super::eliminate::take;
+use super::dense::{self, bands, product, run_jobs, take, view, view_mut, with_scratch};
+use super::lanes::invert_triangle;
 use super::layout::{as_range, Block, Layout, Part};
-use super::supernodes::unrolled;
+use super::thin;
 use crate::{Monitor, Result};
 
 /// Rows of S[R, J] that one job computes.
@@ -40,6 +40,28 @@ struct Known<'a> {
 }
 
 impl Known<'_> {
+    /// Visits columns k of S[R, R], each as a stored column and the places in it of rows k on.
+    #[inline]
+    fn visit(
+        &self,
+        layout: &Layout,
+        block: &Block,
+        columns: Range<usize>,
+        mut visit: impl FnMut(usize, &[f64], &[u32]),
+    ) {
+        for segment in layout.segments(block) {
+            let (first, places) = (segment.columns.start, layout.places(segment));
+            let source = match (segment.start - self.start).checked_sub(self.values.len()) {
+                Some(start) => &self.boundary[start..],
+                None => &self.values[segment.start - self.start..],
+            };
+            for k in first.max(columns.start)..segment.columns.end.min(columns.end) {
+                let start = (places[k - first] - places[0]) as usize * segment.stride;
+                visit(k, &source[start..start + segment.stride], &places[k - first..]);
+            }
+        }
+    }
+
     /// Copies those entries of S[R, R][rows, columns] that are on or below its diagonal.
     fn gather(
         &self,
@@ -49,24 +71,32 @@ impl Known<'_> {
         columns: Range<usize>,
         out: &mut [f64],
     ) {
-        for segment in layout.segments(block) {
-            let (first, places) = (segment.columns.start, layout.places(segment));
-            let source = match (segment.start - self.start).checked_sub(self.values.len()) {
-                Some(start) => &self.boundary[start..],
-                None => &self.values[segment.start - self.start..],
-            };
-            for k in first.max(columns.start)..segment.columns.end.min(columns.end) {
-                let from =
-                    &source[(places[k - first] - places[0]) as usize * segment.stride..][..segment.stride];
-                let top = k.max(rows.start);
-                let places = &places[top - first..rows.end - first];
-                let to = &mut out[(k - columns.start) * rows.len() + top - rows.start..][..places.len()];
-                match as_range(places) {
-                    Some(range) if range.len() > 8 => to.copy_from_slice(&from[range]),
-                    _ => to.iter_mut().zip(places).for_each(|(to, &place)| *to = from[place as usize]),
-                }
+        self.visit(layout, block, columns.clone(), |k, from, places| {
+            let top = k.max(rows.start);
+            let places = &places[top - k..rows.end - k];
+            let to = &mut out[(k - columns.start) * rows.len() + top - rows.start..][..places.len()];
+            match as_range(places) {
+                Some(range) if range.len() > 8 => to.copy_from_slice(&from[range]),
+                _ => to.iter_mut().zip(places).for_each(|(to, &place)| *to = from[place as usize]),
             }
-        }
+        });
+    }
+
+    /// A block of one column uses each entry of S[R, R] too little to repay gathering it.
+    fn invert_column(&self, layout: &Layout, block: &Block, factor: &[f64], own: &mut [f64]) {
+        own.fill(0.0);
+        let mut diagonal = factor[0];
+        self.visit(layout, block, 0..block.below as usize, |k, from, places| {
+            let entry = factor[k + 1];
+            let mut sum = own[k + 1] - from[places[0] as usize] * entry;
+            for ((to, other), &place) in own[k + 2..].iter_mut().zip(&factor[k + 2..]).zip(&places[1..]) {
+                *to -= from[place as usize] * entry;
+                sum -= from[place as usize] * other;
+            }
+            own[k + 1] = sum;
+            diagonal -= sum * entry;
+        });
+        own[0] = diagonal;
     }
 }
 
@@ -82,7 +112,7 @@ fn invert_part(
     for block in layout.blocks[part.blocks.clone()].iter().rev() {
         let (factor, offset) = (&factor[block.offset as usize..], block.offset as usize - part.values.start);
         if block.is_thin() {
-            unrolled!(block.below, invert_thin(factor, values, boundary, offset, layout.targets(block)));
+            thin::invert(block.below, factor, values, boundary, offset, layout.targets(block));
         } else {
             let (own, later) = values[offset..].split_at_mut(block.len());
             let known = Known { start: offset + block.len(), values: later, boundary };
@@ -90,36 +120,6 @@ fn invert_part(
         }
     }
     monitor.check()
-}
-
-#[inline(always)]
-fn invert_thin<const R: usize>(
-    factor: &[f64],
-    values: &mut [f64],
-    boundary: &[f64],
-    offset: usize,
-    targets: &[u32],
-) {
-    let (factor, mut targets) = (&factor[..=R], &targets[..R * (R + 1) / 2]);
-    let (mut column, mut diagonal) = ([0.0; R], factor[0]);
-    let known = |target: u32| match values.get(target as usize) {
-        Some(&value) => value,
-        None => boundary[target as usize - values.len()],
-    };
-    for k in 0..R {
-        let mut sum = column[k] - known(targets[0]) * factor[k + 1];
-        for i in k + 1..R {
-            let entry = known(targets[i - k]);
-            column[i] -= entry * factor[k + 1];
-            sum -= entry * factor[i + 1];
-        }
-        column[k] = sum;
-        diagonal -= sum * factor[k + 1];
-        targets = &targets[R - k..];
-    }
-    let own = &mut values[offset..][..=R];
-    own[0] = diagonal;
-    own[1..].copy_from_slice(&column);
 }
 
 #[inline(never)]
@@ -133,14 +133,18 @@ fn invert_block(
     monitor: &Monitor,
 ) -> Result<()> {
     let (width, below) = block.shape();
+    if width == 1 {
+        known.invert_column(layout, block, factor, own);
+        return monitor.check();
+    }
     let (height, is_shared) = (width + below, may_share && dense::is_worth_sharing(width, below));
     let (triangle, rows) = view(factor, height, width).split_at_row(width);
     with_scratch(width * (height + width), |scratch| {
         // With T = [L[J, J]^-1; U], and -D^-1 L[J, J]^-1 in the place of S[J, J] for now,
         // S[J, J] is one product: -T' times the block.
         let (stacked, square) = scratch.split_at_mut(width * height);
-        let (mut inverse, mut solved) = view_mut(stacked, height, width).split_at_row_mut(width);
-        dense::invert_triangle(inverse.rb_mut(), triangle);
+        invert_triangle(stacked, height, triangle);
+        let (inverse, mut solved) = view_mut(stacked, height, width).split_at_row_mut(width);
         run_jobs(is_shared, bands(solved.rb_mut(), BAND), |(start, band)| {
             let rows = rows.subrows(start, band.nrows());
             product(band, Accum::Replace, 1.0, rows, inverse.rb());
@@ -169,8 +173,10 @@ fn invert_block(
             monitor.check()
         })?;
 
+        let pivots = &mut square[..width];
+        pivots.iter_mut().zip(factor.iter().step_by(height + 1)).for_each(|(to, inverse)| *to = -inverse);
         for (to, from) in own.chunks_exact_mut(height).zip(stacked.chunks_exact(height)) {
-            (0..width).for_each(|i| to[i] = -from[i] * factor[i * (height + 1)]);
+            to.iter_mut().zip(from).zip(&*pivots).for_each(|((to, from), pivot)| *to = from * pivot);
         }
         let (left, right) = (view(stacked, height, width).transpose(), view(own, height, width));
         run_jobs(is_shared, bands(view_mut(square, width, width), 32), |(start, band)| {

@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use super::lists::Lists;
 use super::schedule::Schedule;
-use super::supernodes::{is_thin, MAX_WIDTH};
+use super::supernodes::MAX_WIDTH;
+use super::thin::is_thin;
 use super::NONE;
 use crate::{Monitor, Result};
 

@@ -12,6 +12,7 @@ mod dense;
 mod eliminate;
 mod factor;
 mod invert;
+mod lanes;
 mod layout;
 mod lists;
 mod ordering;
@@ -23,6 +24,7 @@ mod supernodes;
 mod symbolic;
 #[cfg(test)]
 mod tests;
+mod thin;
 mod tree;
 
 pub use factor::Factor;

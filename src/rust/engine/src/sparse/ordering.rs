@@ -1,16 +1,20 @@
 //! Orders of elimination that keep the factor sparse.
 
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::Arc;
+use std::time::Duration;
+
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::sparse::linalg::amd;
 use faer::sparse::SymbolicSparseColMatRef;
+use feral_metis::{CscPattern, Interrupt, MetisOptions};
 
 use super::lists::{places, Lists};
 use super::tree::{flops, Graph, Tree};
 use super::NONE;
 use crate::{Error, Monitor, Result};
-
-/// Nested dissection is tried above this many flops for each edge, where a fit repays its cost.
-const DISSECTION_FLOPS_PER_EDGE: f64 = 2500.0;
 
 /// The tree and column counts of a good order for the graph's first `size` vertices.
 pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec<u32>)> {
@@ -34,8 +38,8 @@ pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec
 
     let (core_order, core_flops) = minimum_degree(&core)?;
     let best = analyse(core_order)?;
-    if core_flops > DISSECTION_FLOPS_PER_EDGE * core.items.len() as f64 {
-        let other = analyse(nested_dissection(&core)?)?;
+    if is_worth_dissecting(&core, core_flops) {
+        let other = analyse(nested_dissection(&core, monitor)?)?;
         if flops(&other.1) < flops(&best.1) {
             return Ok(other);
         }
@@ -52,7 +56,7 @@ fn narrow<I: TryFrom<usize, Error: std::fmt::Debug>>(indices: impl Iterator<Item
 }
 
 /// The order, and an estimate of its flops.
-fn minimum_degree(graph: &Graph) -> Result<(Vec<u32>, f64)> {
+pub fn minimum_degree(graph: &Graph) -> Result<(Vec<u32>, f64)> {
     let size = graph.len();
     let mut order: Vec<u32> = (0..size as u32).collect();
     if graph.items.is_empty() {
@@ -68,11 +72,53 @@ fn minimum_degree(graph: &Graph) -> Result<(Vec<u32>, f64)> {
     Ok((order, 2.0 * work.n_mult_subs_ldl))
 }
 
-fn nested_dissection(graph: &Graph) -> Result<Vec<u32>> {
+/// Nested dissection costs about a microsecond for each edge, which a fit must repay. Minimum degree
+/// does as well on regular plane meshes, where it needs about 2 edges^1.5 flops.
+fn is_worth_dissecting(graph: &Graph, minimum_degree_flops: f64) -> bool {
+    let edges = graph.items.len() as f64;
+    minimum_degree_flops > edges * (3.0 * edges.sqrt()).max(1500.0) && has_separators(graph)
+}
+
+/// False where a few steps lead everywhere, as with crossed effects: no small set divides such a graph.
+fn has_separators(graph: &Graph) -> bool {
+    const FAR: u32 = 7;
+    let (mut distance, mut queue) = (vec![NONE; graph.len()], VecDeque::new());
+    for start in 0..graph.len() {
+        if distance[start] == NONE {
+            distance[start] = 0;
+            queue.push_back(start);
+        }
+        while let Some(vertex) = queue.pop_front() {
+            if distance[vertex] >= FAR {
+                return true;
+            }
+            for &next in &graph[vertex] {
+                if distance[next as usize] == NONE {
+                    distance[next as usize] = distance[vertex] + 1;
+                    queue.push_back(next as usize);
+                }
+            }
+        }
+    }
+    false
+}
+
+fn nested_dissection(graph: &Graph, monitor: &Monitor) -> Result<Vec<u32>> {
     let starts = narrow(graph.starts.iter().copied())?;
     let neighbours = narrow(graph.items.iter().map(|&vertex| vertex as usize))?;
-    let matrix =
-        feral_metis::CscPattern::new(graph.len(), &starts, &neighbours).ok_or_else(|| failed("graph"))?;
-    let order = feral_metis::metis_order(&matrix).map_err(failed)?;
-    Ok(order.into_iter().map(|vertex| vertex as u32).collect())
+    let matrix = CscPattern::new(graph.len(), &starts, &neighbours).ok_or_else(|| failed("graph"))?;
+    // It can take seconds and listens to a flag of its own, so a thread passes cancellation on.
+    let cancelled = Arc::new(AtomicBool::new(false));
+    let interrupt = Interrupt::none().with_flag(cancelled.clone());
+    let result = std::thread::scope(|scope| {
+        let (_running, finished) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while finished.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+                cancelled.store(monitor.check().is_err(), Ordering::Relaxed);
+            }
+        });
+        feral_metis::metis_order_interruptible(&matrix, &MetisOptions::default(), &interrupt)
+    });
+    monitor.check()?;
+    Ok(result.map_err(failed)?.0.into_iter().map(|vertex| vertex as u32).collect())
 }

@@ -1,40 +1,21 @@
 //! Merges columns into dense blocks where the zeros that this stores cost less than they save.
 
 use super::lists::{find_root, Lists};
+use super::thin::is_thin;
 use super::tree::Tree;
 use super::NONE;
 
-/// A lone column with at most this many entries below the diagonal has unrolled code of its own.
-pub const THIN: usize = 12;
 /// Wider supernodes are cut into blocks, which threads can update independently.
 pub const MAX_WIDTH: usize = 128;
-
-/// Calls `$function::<R>` with the constant R equal to a thin column's `$below`.
-macro_rules! unrolled {
-    ($below:expr, $function:ident $arguments:tt) => {
-        unrolled!($below, $function $arguments, 0 1 2 3 4 5 6 7 8 9 10 11)
-    };
-    ($below:expr, $function:ident $arguments:tt, $($count:literal)*) => {
-        match $below {
-            $($count => $function::<$count> $arguments,)*
-            _ => $function::<{ $crate::sparse::supernodes::THIN }> $arguments,
-        }
-    };
-}
-pub(super) use unrolled;
-
-#[inline]
-pub fn is_thin(width: usize, below: usize) -> bool {
-    width == 1 && below <= THIN
-}
 
 /// A block's cost in rough nanoseconds for a factorisation and a selected inverse, as the
 /// coefficients of 1, w, w^2 and w^3 in its width w.
 fn cost_terms(below: usize) -> [f64; 4] {
-    const CALLS: f64 = 600.0;
+    const CALLS: f64 = 500.0;
+    const ENTRY: f64 = 4.0;
     const FLOP: f64 = 0.06;
     let below = below as f64;
-    [CALLS + below * below, 25.0 + below * (2.0 + FLOP * below), 2.0 + 1.3 * FLOP * below, FLOP / 3.0]
+    [CALLS + below * below, 25.0 + below * (ENTRY + FLOP * below), ENTRY + 1.3 * FLOP * below, FLOP / 3.0]
 }
 
 pub fn cost(width: usize, below: usize) -> f64 {

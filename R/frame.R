@@ -12,21 +12,27 @@ new_part <- function(kind, label, source, variables, values = NULL) {
 # Parses one observe() and evaluates its response and its own fixed effects at all rows.
 read_response <- function(observation, name, position) {
   data <- observation$data
-  scope <- new.env(parent = environment(observation$formula) %||% observation$caller)
+  scope <- new_scope(observation)
   parsed <- parse_formula(observation, scope)
   y <- evaluate(observation$formula[[2L]], data, scope, if (is.data.frame(data)) nrow(data))
   variables <- as.list(attr(parsed$fixed, "variables"))[-1L]
   names(variables) <- vapply(variables, expression_name, "")
-  values <- lapply(variables, evaluate, data, scope, NROW(y))
-  for (k in which(vapply(variables, is.call, NA))) {
-    variables[[k]] <- stats::makepredictcall(values[[k]], variables[[k]])
-  }
   list(
     name = name, prefix = if (!is.null(name)) paste0(name, "."), observation = observation, scope = scope,
     y = y, size = NROW(y), terms = parsed$fixed, offsets = parsed$offsets, latent = parsed$latent,
     shared = parsed$shared, calls = parsed$calls,
-    parts = list(new_part("fixed", "fixed", position, variables, values))
+    parts = list(learn_part(new_part("fixed", "fixed", position, variables), data, scope, NROW(y)))
   )
+}
+
+# Evaluates a part in the data that define it, and fixes what poly(), ns() and scale() learn from them.
+learn_part <- function(part, data, scope, size) {
+  part$values <- lapply(part$variables, evaluate, data, scope, size)
+  for (k in seq_along(part$variables)) {
+    variable <- part$variables[[k]]
+    if (is.call(variable)) part$variables[[k]] <- stats::makepredictcall(part$values[[k]], variable)
+  }
+  part
 }
 
 # The value of an expression in the data, with `size` rows. A constant serves for all rows.
@@ -39,7 +45,7 @@ evaluate <- function(expression, data, scope, size = NULL) {
     }
   })
   if (inherits(value, "POSIXlt")) value <- as.POSIXct(value)
-  if (is.null(value) || !(is.atomic(value) || isS4(value))) {
+  if (is.null(value) || !(is.atomic(value) || isS4(value) || inherits(value, "sfc"))) {
     abort(
       "`", deparse1(expression), "` must be a column of the data, a vector or a matrix, but is ",
       if (is.null(value)) "NULL" else paste("a", class(value)[1L]), "."

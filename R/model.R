@@ -6,14 +6,14 @@ build_model <- function(observations, control) {
   })
   names(responses) <- names(observations)
   model <- list(responses = responses, terms = list(), hypers = list())
-  for (r in seq_along(responses)) model <- add_terms(model, r)
+  for (r in seq_along(responses)) model <- add_formula_terms(model, r)
   model <- resolve_shared(model)
   model$responses <- lapply(model$responses, function(response) {
     response <- bind_rows_in_use(response)
     response$fixed <- build_fixed(response, control)
     response
   })
-  for (r in seq_along(responses)) model <- add_expansion(model, r)
+  for (r in seq_along(responses)) model <- add_expansion_terms(model, r)
   model <- place_fixed(locate_coefficients(model))
   model$blocks <- lapply(seq_along(model$terms), build_block, model)
   model <- add_hypers(constrain_blocks(model))
@@ -22,38 +22,41 @@ build_model <- function(observations, control) {
   model
 }
 
-# Registers latent terms as response r's, and gives their parts. A term that the user named keeps its
-# name in a joint model; the others take the response's first.
-register_terms <- function(model, r, terms, values = NULL, prefixed = FALSE) {
-  parts <- vector("list", length(terms))
-  for (k in seq_along(terms)) {
-    term <- terms[[k]]
-    label <- if (prefixed || is.null(term[["name"]])) paste0(model$responses[[r]]$prefix, term$label)
-    label <- label %||% term$label
-    if (label %in% names(model$terms)) {
-      abort("Two terms have the label `", label, "`. Tell them apart with `name`, as in `iid(g, name = \"a\")`.")
-    }
-    model$terms[[label]] <- list(term = term, owner = r)
-    parts[[k]] <- new_part("block", label, length(model$terms), term$variables, values[[k]])
+# Registers a latent term as response r's, with the part that uses it.
+add_term <- function(model, r, term, part, slot) {
+  if (part$label %in% names(model$terms)) {
+    abort(
+      "Two terms have the label `", part$label, "`. Tell them apart with `name`, as in `iid(g, name = \"a\")`."
+    )
   }
-  list(terms = model$terms, parts = parts)
+  part$source <- length(model$terms) + 1L
+  model$terms[[part$label]] <- list(term = term, owner = r, part = part)
+  model$responses[[r]][[slot]] <- c(model$responses[[r]][[slot]], list(part))
+  model
 }
 
-add_terms <- function(model, r) {
-  added <- register_terms(model, r, model$responses[[r]]$latent)
-  model$terms <- added$terms
-  model$responses[[r]]$parts <- c(model$responses[[r]]$parts, added$parts)
+# In a joint model a term that the user named keeps its name, and the others take the response's first.
+add_formula_terms <- function(model, r) {
+  response <- model$responses[[r]]
+  for (term in response$latent) {
+    part <- new_part("block", term[["name"]] %||% paste0(response$prefix, term$label), NA, term$variables)
+    part <- learn_part(part, response$observation$data, response$scope, response$size)
+    model <- add_term(model, r, term, part, "parts")
+  }
   model$responses[[r]]$latent <- NULL
   model
 }
 
 # A family that splits rows (Cox) brings terms of its own, which only its likelihood's rows have.
-add_expansion <- function(model, r) {
+add_expansion_terms <- function(model, r) {
   expansion <- model$responses[[r]]$observed$expansion
   if (is.null(expansion)) return(model)
-  added <- register_terms(model, r, expansion$terms, expansion$values, prefixed = TRUE)
-  model$terms <- added$terms
-  model$responses[[r]]$expansion_parts <- added$parts
+  for (k in seq_along(expansion$terms)) {
+    term <- expansion$terms[[k]]
+    label <- paste0(model$responses[[r]]$prefix, term$label)
+    part <- new_part("block", label, NA, term$variables, expansion$values[[k]])
+    model <- add_term(model, r, term, part, "expansion_parts")
+  }
   model$responses[[r]]$observed$expansion[c("terms", "values")] <- NULL
   model
 }

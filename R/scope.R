@@ -1,6 +1,17 @@
 # A formula is evaluated in a scope: an empty child of its environment. Once the model is built, the
 # scope takes copies of what the formula mentions and lets go of its parent, so that a saved fit has
 # what it needs and nothing else of the caller's.
+new_scope <- function(observation) {
+  parent <- environment(observation$formula) %||% observation$caller
+  scope <- new.env(parent = parent)
+  # Priors inside a formula need no library(lapwing), just as terms do not.
+  names <- all.names(observation$formula)
+  for (name in names[startsWith(names, "prior_")]) {
+    if (!exists(name, parent) && exists(name, topenv())) scope[[name]] <- get(name, topenv())
+  }
+  scope
+}
+
 detach_scope <- function(response) {
   observation <- response$observation
   scope <- response$scope

@@ -13,11 +13,9 @@ read_shared <- function(call, scope) {
   is_setting <- labels %in% c("name", "scale", "effect")
   list(
     name = name, variables = arguments[!is_setting & seq_along(labels) != first], call = call,
-    scale = eval(arguments[["scale"]], with_priors(scope)) %||% 1, effect = eval(arguments[["effect"]], scope)
+    scale = eval(arguments[["scale"]], scope) %||% 1, effect = eval(arguments[["effect"]], scope)
   )
 }
-
-with_priors <- function(scope) scope
 
 # Turns each response's shared() into parts, and their scales into hyperparameters.
 resolve_shared <- function(model) {
@@ -72,25 +70,24 @@ borrow_parts <- function(request, model, predictor_of) {
     abort("`shared(\"", name, "\")` could mean a term or a response. Rename one of them.")
   }
   if (is.na(block) && !is.null(request$effect)) abort("`effect` in `shared()` is for a term with `effects`.")
-  if (!is.na(block)) return(list(borrow_term(request, model$terms[[block]]$term, block)))
+  if (!is.na(block)) return(list(borrow_term(request, model$terms[[block]]$part)))
   if (!is.na(source)) return(rename_columns(predictor_of(source), request$variables, request))
   list(borrow_coefficient(request, model))
 }
 
-borrow_term <- function(request, term, block) {
+borrow_term <- function(request, part) {
   given <- request$variables
-  variables <- term$variables
+  variables <- part$variables
   indices <- given[!nzchar(names(given))]
   given <- given[nzchar(names(given))]
   own <- names(given) %in% names(variables)
-  part <- new_part("block", request$name, block, variables)
   part <- rename_columns(list(part), given[!own], request)[[1L]]
   if (length(indices) > length(variables)) {
     abort("`", deparse1(request$call), "` has more indices than the term `", request$name, "`.")
   }
   part$variables[seq_along(indices)] <- indices
   part$variables[names(given)[own]] <- given[own]
-  part$indices <- seq_along(indices)
+  part$indices <- which(vapply(part$values[seq_along(indices)], NCOL, 0L) == 1L)
   part$effect <- request$effect
   part
 }
@@ -170,9 +167,11 @@ block_entries <- function(block, part, size) {
 }
 
 keep_effect <- function(entries, block, part) {
-  effects <- block_nodes(block)$coefficient
-  check_option(part$effect, "effect", unique(effects))
-  sparse_entries(entries, effects[entries$j] == part$effect)
+  effects <- unique(block_nodes(block)$coefficient)
+  if (is.null(effects)) abort("`effect` in `shared()` is for a term with `effects`, unlike `", block$label, "`.")
+  check_option(part$effect, "effect", effects)
+  effect <- (entries$j - 1L) %/% working_structure(block$sides$main)$size %% length(effects) + 1L
+  sparse_entries(entries, effects[effect] == part$effect)
 }
 
 # The values of all the parts that use one term, one after another.

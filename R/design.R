@@ -132,6 +132,12 @@ block_columns <- function(design, model) {
 
 fixed_columns <- function(design, model) {
   rest <- model$fixed_nodes - model$dense_nodes
-  if (rest == 0L) return(design$dense)
-  cbind(design$dense, sparse_to_dense(design_columns(design, model$dense_nodes, rest)))
+  # Thresholds that replace an intercept supply the mean just as it would.
+  implied <- !vapply(model$responses, function(response) response$fixed$has_intercept, NA)
+  if (rest == 0L && !any(implied)) return(design$dense)
+  sizes <- vapply(model$responses, function(response) length(likelihood_rows(response)$rows), 0L)
+  cbind(
+    design$dense, sparse_to_dense(design_columns(design, model$dense_nodes, rest)),
+    outer(rep(seq_along(sizes), sizes), which(implied), "==")
+  )
 }

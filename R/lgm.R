@@ -25,7 +25,8 @@
 #' @param prior_intercept A [prior_normal()] for the intercept as the formula writes it.
 #' @param control Settings from [lgm_control()].
 #' @return An `lgm_fit`: plain data, which [saveRDS()] can store. See [tidy.lgm_fit()], [marginals()],
-#'   [predict.lgm_fit()] and [lgm_methods]. Its `timings` are the seconds spent in R and in the engine.
+#'   [predict.lgm_fit()] and [lgm_methods]. Its `timings` are the seconds spent in R, in the engine, and
+#'   on each kind of the engine's work.
 #' @examples
 #' fit <- lgm(y ~ lbase + trt + (1 | subject), MASS::epil, poisson())
 #' fit
@@ -58,7 +59,10 @@ fit_observations <- function(observations, control) {
   posterior <- run_on_model(model, "fit", task, control)
   fit <- list(
     format_version = 1L, model = model, control = control, posterior = posterior,
-    timings = c(r = prepared - started, engine = now() - prepared, unlist(posterior$timings))
+    timings = c(
+      r = prepared - started, engine = now() - prepared,
+      stats::setNames(posterior$timings$seconds, posterior$timings$work)
+    )
   )
   class(fit) <- "lgm_fit"
   warn_about_trust(fit)

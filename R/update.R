@@ -44,12 +44,22 @@ change_observation <- function(.old, .formula, .caller, ...) {
   do.call(new_observation, unclass(.old), quote = TRUE)
 }
 
+# update.formula() cannot remove an offset and rewrites terms as text, so all but the fixed effects travel
+# through it as plain names.
 update_formula <- function(observation, new) {
-  old <- observation$formula
   if (!inherits(new, "formula")) abort("`formula.` must be a formula, such as `. ~ . + x`.")
-  if ("." %in% all.vars(old[[3L]])) {
-    parsed <- parse_formula(observation, environment(old))
-    old[[3L]] <- Reduce(function(a, b) call("+", a, b), parsed$calls, parsed$fixed[[2L]])
+  old <- observation$formula
+  parsed <- parse_formula(observation, environment(old))
+  calls <- parsed$calls
+  names(calls) <- paste0(".term", seq_along(calls), recycle0 = TRUE)
+  disguise <- function(e) {
+    if (!is.call(e)) return(e)
+    k <- Position(function(call) identical(call, e), calls)
+    if (is.na(k)) as.call(lapply(e, disguise)) else as.name(names(calls)[k])
   }
-  stats::update.formula(old, new)
+  old[[3L]] <- Reduce(function(a, b) call("+", a, b), lapply(calls, disguise), parsed$fixed[[2L]])
+  new[[length(new)]] <- disguise(new[[length(new)]])
+  updated <- stats::update.formula(old, new)
+  updated[[3L]] <- do.call(substitute, list(updated[[3L]], calls))
+  updated
 }

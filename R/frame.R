@@ -59,6 +59,7 @@ evaluate <- function(expression, data, scope, size = NULL) {
 # The parts with their values at any data. With `keep`, values that a part already has stay.
 evaluate_parts <- function(parts, data, scope, size, keep = FALSE) {
   lapply(parts, function(part) {
+    part$data_rows <- NULL
     if (!keep || is.null(part$values)) part$values <- lapply(part$variables, evaluate, data, scope, size)
     part
   })
@@ -81,6 +82,7 @@ take_rows <- function(value, rows) {
 parts_at_rows <- function(parts, rows) {
   lapply(parts, function(part) {
     part$values <- lapply(part$values, take_rows, rows)
+    part$data_rows <- part$data_rows[rows] %||% rows
     part
   })
 }

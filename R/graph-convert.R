@@ -55,7 +55,7 @@ worded <- function(labels) {
 }
 
 graph_from_polygons <- function(geometry) {
-  if (!length(geometry) || !all(sf::st_is(geometry, c("POLYGON", "MULTIPOLYGON")))) {
+  if (!length(geometry) || !all(is_polygon(geometry))) {
     abort("A graph needs polygons. For points use `matern()`, or an `nb` list from spdep.")
   }
   # Touching does not depend on the projection, and planar predicates tolerate imperfect rings.

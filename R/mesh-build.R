@@ -89,7 +89,7 @@ mesh_1d <- function(locations = NULL, max_edge = NULL, extension = NULL, nodes =
 
 # The diagonal of a box whose rows are the least and the greatest coordinates.
 checked_extent <- function(box) {
-  extent <- sqrt(sum((box[2L, ] - box[1L, ])^2))
+  extent <- extent_of(box)
   if (!(extent > 1e-10 * max(abs(box)) && extent > 1e-50 && extent < 1e50)) {
     abort("A mesh needs at least two distinct locations, at distances of an ordinary size.")
   }

@@ -27,7 +27,9 @@ in_crs <- function(x, crs) {
   if (is.null(crs) || is.na(sf::st_crs(x)) || sf::st_crs(x) == crs) x else sf::st_transform(x, crs)
 }
 
-is_areal <- function(x) inherits(x, "sfc") && !inherits(x, "sfc_POINT") && any(sf::st_dimension(x) %in% 2L)
+is_polygon <- function(geometry) {
+  if (inherits(geometry, "sfc_POINT")) logical(length(geometry)) else sf::st_is(geometry, c("POLYGON", "MULTIPOLYGON"))
+}
 
 coordinate_values <- function(x, name) {
   if (!is.numeric(x) && !inherits(x, c("Date", "POSIXct", "difftime"))) abort(backtick(name), " must be numeric.")
@@ -40,7 +42,7 @@ coordinate_values <- function(x, name) {
 coordinate_matrix <- function(x, name) {
   if (is_geometry(x)) {
     x <- as_geometry(x)
-    if (inherits(x, "sfc_POINT")) return(unname(sf::st_coordinates(x)[, 1:2, drop = FALSE]))
+    if (inherits(x, "sfc_POINT") && length(x)) return(unname(sf::st_coordinates(x)[, 1:2, drop = FALSE]))
     corners <- function(part) if (is.list(part)) do.call(rbind, lapply(part, corners)) else rbind(unclass(part))
     return(unname(corners(x)[, 1:2, drop = FALSE]) %||% matrix(0, 0L, 2L))
   }
@@ -59,7 +61,7 @@ location_matrix <- function(x, name) {
 
 # For each feature its `rings`, and their `signs`: -1 for a hole.
 polygon_rings <- function(geometry, name) {
-  others <- which(!sf::st_is(geometry, c("POLYGON", "MULTIPOLYGON")))
+  others <- which(!is_polygon(geometry))
   if (length(others)) abort(backtick(name), " must hold polygons alone, unlike rows ", enumerate(others), ".")
   lapply(geometry, function(feature) {
     parts <- if (inherits(feature, "POLYGON")) list(unclass(feature)) else unclass(feature)
@@ -77,7 +79,7 @@ merged_polygon <- function(x, name) {
     if (anyNA(ring) || nrow(ring) < 3L) abort(backtick(name), " must have three corners or more, none missing.")
     return(list(rings = list(ring), signs = 1))
   }
-  if (!is_areal(x)) abort(backtick(name), " must be polygons.")
+  if (!any(is_polygon(x))) abort(backtick(name), " must be polygons.")
   polygon_rings(dissolve(x), name)[[1L]]
 }
 

@@ -66,3 +66,41 @@ located_coordinates <- function(mesh, located) {
   along <- function(axis) rowSums(located$weights * mesh$vertices[, axis][corners])
   mesh_coordinates(mesh, do.call(cbind, lapply(seq_len(ncol(mesh$vertices)), along)))
 }
+
+# Rows x vertices: the field's value at each point, or its average over each polygon.
+mesh_design <- function(mesh, places, label) {
+  is_area <- if (is.matrix(places)) logical(nrow(places)) else is_polygon(places)
+  rows <- which(!is_area)
+  if (!is.matrix(places)) {
+    is_point <- if (inherits(places, "sfc_POINT")) TRUE else sf::st_is(places, "POINT")
+    unusable <- which(!(is_point | is_area) | sf::st_is_empty(places))
+    if (length(unusable)) abort_at_rows(unusable, label, "needs a point or a polygon", "Correct or remove them.")
+  }
+  found <- locate_points(mesh, if (is.matrix(places)) places else coordinate_matrix(places[rows], label))
+  outside <- rows[is.na(found$cell)]
+  if (any(is_area)) {
+    pieces <- overlay_polygons(mesh, polygon_rings(places[is_area], label))
+    outside <- sort(c(outside, which(is_area)[pieces$outside]))
+    rows <- c(rows, which(is_area)[pieces$polygon])
+    shares <- pieces$area / pieces$covered[pieces$polygon]
+    found <- list(cell = c(found$cell, pieces$cell), weights = rbind(found$weights, shares * pieces$weights))
+  }
+  if (length(outside)) {
+    abort_at_rows(outside, label, "lies outside its mesh", "Check their coordinates, or give a `mesh` that covers them.")
+  }
+  # A point on a vertex has weights of rounding size on two others, which would only add fill.
+  kept <- which(found$weights > if (any(is_area)) 0 else 1e-12)
+  design <- sparse_matrix(
+    rep.int(rows, ncol(found$weights))[kept], cell_vertices(mesh, found$cell)[kept], found$weights[kept],
+    c(length(is_area), nrow(mesh$vertices))
+  )
+  if (any(is_area)) sparse_compact(design) else design
+}
+
+# A caller that passed only some of the user's rows raises the error again through `reword`.
+abort_at_rows <- function(rows, label, problem, remedy) {
+  abort(
+    backtick(label), " ", problem, " in rows ", enumerate(rows), ". ", remedy,
+    class = "location", fields = list(rows = rows, reword = function(rows) abort_at_rows(rows, label, problem, remedy))
+  )
+}

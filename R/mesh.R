@@ -37,7 +37,7 @@ as_mesh <- function(x) {
   }
   vertices <- checked_vertices(unname(as.matrix(vertices)))
   mesh <- new_mesh(vertices, checked_triangles(unname(as.matrix(triangles)), nrow(vertices)))
-  flat <- which(is_flat(mesh))
+  flat <- which(triangle_areas(mesh) <= 1e-10 * cell_widths(mesh)^2)
   if (length(flat)) abort("These of the mesh's triangles have no area: ", enumerate(flat), ".")
   crs <- if (inherits(x[["crs"]], "fm_crs")) x[["crs"]]$crs else x[["crs"]]
   if (!is.null(crs) && !is_spherical(mesh)) mesh$crs <- known_crs(crs)
@@ -75,10 +75,12 @@ side_vectors <- function(mesh, from, to, cells = TRUE) {
   corner(to) - corner(from)
 }
 
-is_flat <- function(mesh) {
-  a <- side_vectors(mesh, 1L, 2L)
-  b <- side_vectors(mesh, 1L, 3L)
-  rowSums(a * b)^2 >= (1 - 1e-15) * rowSums(a^2) * rowSums(b^2)
+triangle_areas <- function(mesh, cells = TRUE) {
+  a <- side_vectors(mesh, 1L, 2L, cells)
+  b <- side_vectors(mesh, 1L, 3L, cells)
+  turned <- c(seq_len(ncol(a))[-1L], 1L)
+  cross <- a * b[, turned, drop = FALSE] - b * a[, turned, drop = FALSE]
+  if (is_spherical(mesh)) sqrt(rowSums(cross^2)) / 2 else abs(cross[, 1L]) / 2
 }
 
 # The longest edge of each cell: a triangle, or an interval of a line.

@@ -42,7 +42,7 @@ window_shapes <- function(window, width) {
   }
   shapes <- as_geometry(window)
   if (is.null(width)) {
-    if (!is_areal(shapes)) abort("`window` must be polygons, or lines with a `width`.")
+    if (!any(is_polygon(shapes))) abort("`window` must be polygons, or lines with a `width`.")
     return(shapes)
   }
   if (is.character(width) && length(width) == 1L && is.data.frame(window)) width <- window[[width]]

@@ -160,7 +160,10 @@ point_values <- function(part) {
 
 # A part's design on its block's nodes.
 block_entries <- function(block, part, size) {
-  entries <- block_design(block, point_values(part))
+  entries <- withCallingHandlers(block_design(block, point_values(part)), lapwing_error_location = function(e) {
+    rows <- (e$rows - 1L) %% size + 1L
+    e$reword(unique(part$data_rows[rows] %||% rows))
+  })
   if (!is.null(part$effect)) entries <- keep_effect(entries, block, part)
   if (entries$dim[1L] == size) return(entries)
   list(i = (entries$i - 1L) %% size + 1L, j = entries$j, x = entries$x * size / entries$dim[1L])

@@ -14,6 +14,7 @@ term_constructor <- function(name) {
     bym2 = bym2,
     leroux = leroux,
     car = car,
+    matern = matern,
     generic = generic,
     term_custom = term_custom
   )

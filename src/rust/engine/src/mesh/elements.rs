@@ -71,17 +71,18 @@ impl Elements {
         self.stiffness.entries(row).take_while(move |entry| entry.0 <= last)
     }
 
-    /// Adds M₀, M₁ and M₂, where
+    /// M₀, M₁ and M₂, where
     /// κ⁴M₀ + κ²M₁ + M₂ = (κ²C + G) W⁻¹ (κ²C + G) and W is the weighted mass.
     /// Without a barrier they are C, 2G and G C⁻¹ G.
-    fn expand(&self, parts: &mut Parts) {
+    fn expand(&self) -> [Triplets; 3] {
+        let mut parts = <[Triplets; 3]>::default();
         let share = |i: usize| self.mass[i] / self.weighted_mass[i];
         let mut sums = vec![0.0; self.mass.len()];
         let mut seen_in = vec![usize::MAX; self.mass.len()];
         let mut columns = Vec::new();
         for i in 0..self.mass.len() {
-            parts.add(0, i, i, self.mass[i] * share(i));
-            self.lower(i, i).for_each(|(j, value)| parts.add(1, i, j, value * (share(i) + share(j))));
+            parts[0].add(i, i, self.mass[i] * share(i));
+            self.lower(i, i).for_each(|(j, value)| parts[1].add(i, j, value * (share(i) + share(j))));
             for (k, left) in self.stiffness.entries(i) {
                 let left = left / self.weighted_mass[k];
                 for (j, right) in self.lower(k, i) {
@@ -91,28 +92,36 @@ impl Elements {
                     sums[j] += left * right;
                 }
             }
-            columns.drain(..).for_each(|j| parts.add(2, i, j, std::mem::take(&mut sums[j])));
+            columns.drain(..).for_each(|j| parts[2].add(i, j, std::mem::take(&mut sums[j])));
         }
+        parts
     }
 }
 
-/// The lower triangles of several matrices, as one record that says which `part` each entry is in.
+/// A symmetric matrix's lower triangle, with indices from 1.
 #[derive(Default)]
-struct Parts {
-    indices: [Vec<i32>; 3],
+struct Triplets {
+    rows: Vec<i32>,
+    columns: Vec<i32>,
     values: Vec<f64>,
 }
 
-impl Parts {
-    fn add(&mut self, part: usize, row: usize, column: usize, value: f64) {
-        self.indices.iter_mut().zip([part, row, column]).for_each(|(all, index)| all.push(index as i32 + 1));
+impl Triplets {
+    fn add(&mut self, row: usize, column: usize, value: f64) {
+        self.rows.push(row as i32 + 1);
+        self.columns.push(column as i32 + 1);
         self.values.push(value);
     }
 
-    fn into_value(self, parts: usize, size: usize) -> Value<'static> {
-        let indices = ["part", "i", "j"].into_iter().zip(self.indices.map(|all| Value::Integers(all.into())));
-        let shape = [("parts", parts.into()), ("dim", vec![size as f64; 2].into())];
-        Value::record(indices.chain([("x", self.values.into())]).chain(shape))
+    fn into_value(self, size: usize) -> Value<'static> {
+        let integers = |all: Vec<i32>| Value::Integers(all.into());
+        let dim = integers(vec![size as i32; 2]);
+        Value::record([
+            ("i", integers(self.rows)),
+            ("j", integers(self.columns)),
+            ("x", self.values.into()),
+            ("dim", dim),
+        ])
     }
 }
 
@@ -120,15 +129,14 @@ impl Parts {
 pub fn elements(task: &Value) -> Result<Value<'static>> {
     let elements = Elements::read(task)?;
     let size = elements.mass.len();
-    let (mut operator, mut precision) = (Parts::default(), Parts::default());
+    let mut operator = <[Triplets; 2]>::default();
     for (i, &mass) in elements.mass.iter().enumerate() {
-        operator.add(0, i, i, mass);
-        elements.lower(i, i).for_each(|(j, value)| operator.add(1, i, j, value));
+        operator[0].add(i, i, mass);
+        elements.lower(i, i).for_each(|(j, value)| operator[1].add(i, j, value));
     }
-    elements.expand(&mut precision);
     Ok(Value::record([
-        ("operator", operator.into_value(2, size)),
-        ("precision", precision.into_value(3, size)),
+        ("operator", Value::sequence(operator.map(|matrix| matrix.into_value(size)))),
+        ("precision", Value::sequence(elements.expand().map(|matrix| matrix.into_value(size)))),
         ("log_det", elements.weighted_mass.iter().map(|mass| -mass.ln()).sum::<f64>().into()),
     ]))
 }

@@ -3,6 +3,7 @@
 mod autoregressive;
 mod correlated;
 mod custom;
+mod matern;
 mod mixing;
 
 use crate::math::{Dual, Scalar};
@@ -29,6 +30,7 @@ pub fn read(task: &Value) -> Result<Kind> {
         "ar" => autoregressive::any_order(task),
         "bym2" => mixing::bym2(task),
         "blend" => Ok(mixing::blend()),
+        "matern" => matern::read(task),
         "custom" => custom::read(task),
         other => Err(Error::Malformed(format!("no factor is called `{other}`"))),
     }

@@ -5,7 +5,7 @@
 \alias{family_negbinomial}
 \title{Counts}
 \usage{
-family_poisson(zero_inflation = 0, link = "log")
+family_poisson(zero_inflation = 0, link = "log", exposure = NULL)
 
 family_negbinomial(size = NULL, zero_inflation = 0, link = "log")
 }
@@ -16,6 +16,10 @@ family_negbinomial(size = NULL, zero_inflation = 0, link = "log")
 
 \item{link}{\code{"log"}.}
 
+\item{exposure}{For point patterns: a column \eqn{E \ge 0} of the data. Each row then adds
+\eqn{y \eta - E e^\eta} to the log-likelihood of a Poisson process, and the mean is the rate
+\eqn{e^\eta}. Unlike an offset's, this exposure may be 0.}
+
 \item{size}{A prior or a number. The default is \code{prior_lognormal(1, 2)}.}
 }
 \value{
@@ -23,7 +27,8 @@ A family for \code{\link[=lgm]{lgm()}}.
 }
 \description{
 The mean is \eqn{\mu = e^\eta}. The Poisson variance is \eqn{\mu}, and the negative binomial one
-\eqn{\mu + \mu^2 / \mathrm{size}}. An exposure goes in the formula as \code{offset(log(exposure))}.
+\eqn{\mu + \mu^2 / \mathrm{size}}. A count's time or area at risk goes in the formula, as
+\code{offset(log(area))}.
 }
 \examples{
 lgm(count ~ spray, InsectSprays, family_poisson(zero_inflation = prior_beta(1, 1)))

@@ -8,7 +8,7 @@ line_nodes <- function(x, label, given = NULL, cyclic = FALSE, knots = NULL, mos
   units <- line_units(given %||% x, label)
   at <- sort(unique(line_coordinate(given %||% x, units, label)), method = "radix")
   if (cyclic && is.null(given) && units$type == "label") at <- seq_along(units$labels)
-  grid <- find_grid(at)
+  grid <- if (units$type == "label" && is.null(given)) list(step = 1) else find_grid(at)
   nodes <- list(units = units, cyclic = cyclic, interpolates = !is.null(knots), tolerance = grid$tolerance %||% 0)
   span <- at[length(at)] - at[1L]
   size <- if (is.null(grid)) Inf else round(span / grid$step) + 1

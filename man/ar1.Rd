@@ -49,6 +49,8 @@ Other latent terms:
 \code{\link{generic}()},
 \code{\link{iid}()},
 \code{\link{leroux}()},
+\code{\link{lgm_terms}},
+\code{\link{matern}()},
 \code{\link{ou}()},
 \code{\link{rw1}()},
 \code{\link{rw2d}()},

@@ -43,6 +43,8 @@ Other latent terms:
 \code{\link{besag}()},
 \code{\link{generic}()},
 \code{\link{iid}()},
+\code{\link{lgm_terms}},
+\code{\link{matern}()},
 \code{\link{ou}()},
 \code{\link{rw1}()},
 \code{\link{rw2d}()},

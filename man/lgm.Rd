@@ -41,7 +41,8 @@ coefficient. Coefficients that are not named keep their default.}
 }
 \value{
 An \code{lgm_fit}: plain data, which \code{\link[=saveRDS]{saveRDS()}} can store. See \code{\link[=tidy.lgm_fit]{tidy.lgm_fit()}}, \code{\link[=marginals]{marginals()}},
-\code{\link[=predict.lgm_fit]{predict.lgm_fit()}} and \link{lgm_methods}. Its \code{timings} are the seconds spent in R and in the engine.
+\code{\link[=predict.lgm_fit]{predict.lgm_fit()}} and \link{lgm_methods}. Its \code{timings} are the seconds spent in R, in the engine, and
+on each kind of the engine's work.
 }
 \description{
 \code{lgm()} gives the posterior of a generalised linear model whose predictor may also hold random

@@ -78,6 +78,7 @@ Other latent terms:
 \code{\link{generic}()},
 \code{\link{iid}()},
 \code{\link{leroux}()},
+\code{\link{lgm_terms}},
 \code{\link{ou}()},
 \code{\link{rw1}()},
 \code{\link{rw2d}()},

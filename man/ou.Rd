@@ -34,6 +34,8 @@ Other latent terms:
 \code{\link{generic}()},
 \code{\link{iid}()},
 \code{\link{leroux}()},
+\code{\link{lgm_terms}},
+\code{\link{matern}()},
 \code{\link{rw1}()},
 \code{\link{rw2d}()},
 \code{\link{seasonal}()},

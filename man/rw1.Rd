@@ -48,6 +48,8 @@ Other latent terms:
 \code{\link{generic}()},
 \code{\link{iid}()},
 \code{\link{leroux}()},
+\code{\link{lgm_terms}},
+\code{\link{matern}()},
 \code{\link{ou}()},
 \code{\link{rw2d}()},
 \code{\link{seasonal}()},

@@ -24,5 +24,29 @@
 #' \eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of the rows, as for a factor
 #' with many levels, and is held at zero rather than at its mean.
 #'
+#' @section Hyperparameters:
+#' | owner | argument | default |
+#' |---|---|---|
+#' | every latent term | `sd` | `prior_pc_sd(3 * s, 0.05)`, per unit of a slope or a numeric `by`: see [lgm_terms] |
+#' | terms with `effects` | `cor` | `prior_lkj(1)` |
+#' | `ar1()`, `ar()` | `rho`, the first `pacf` | uniform |
+#' | `ar()` | further `pacf` | `prior_pc_cor(0.5, 0.5)` |
+#' | `bym2()` | `phi` | `prior_pc_mixing()` |
+#' | `leroux()`, `car()` | `lambda`, `rho` | uniform |
+#' | `matern()` | `range` | `prior_pc_range(extent / 20, 0.05)` |
+#' | `ou()` | `range` | `prior_pc_range(gap / 10, 0.05)`, for the typical gap between times |
+#' | `shared()` | `scale` | fixed at 1 |
+#' | Gaussian, Student t, lognormal | `sd` | `prior_pc_sd(3 * sd(y), 0.05)`; the lognormal's uses `log(y)` |
+#' | Student t | `df` | `prior_gamma(2, 0.1)`, above 2 |
+#' | negative binomial | `size` | `prior_lognormal(1, 2)` |
+#' | beta, beta-binomial | `precision` | `prior_lognormal(2, 2)` |
+#' | gamma | `shape` | `prior_lognormal(1, 2.5)` |
+#' | Weibull, log-logistic | `shape` | `prior_lognormal(0, 1)` |
+#' | Tweedie | `power` | `prior_beta(2, 2)`, between 1 and 2 |
+#' | Tweedie | `dispersion` | `prior_lognormal(log(mean(y)) / 2, 3)` |
+#' | ordinal | `gap` | `prior_gamma(1.5, 0.5)` |
+#' | counts | `zero_inflation` | fixed at 0 |
+#' | hurdle | the probability of a zero | uniform |
+#'
 #' @name default_priors
 NULL

@@ -36,6 +36,9 @@ factor_levels <- function(value, name) {
   if (length(levels) < 2L) {
     abort("`", name, "` has the single level \"", levels, "\" in the rows in use. Remove it from the formula.")
   }
+  if (!is.null(attr(value, "contrasts")) && length(levels) < nlevels(value)) {
+    warn("`", name, "` has unused levels, so the default contrasts replace its own.", class = "contrasts")
+  }
   levels
 }
 
@@ -93,6 +96,10 @@ whiten <- function(x) {
   centred <- x - rep(means, each = rows)
   dimnames(centred) <- NULL
   spread <- sqrt(colMeans(centred^2))
+  extreme <- which(!(spread < 1e100) | (spread < 1e-100 & means != 0 & abs(means) < 1e-100))
+  if (length(extreme)) {
+    abort(enumerate(backtick(colnames(x)[extreme])), " is too large or too small to square. Change its unit.")
+  }
   constant <- spread <= 1e-14 * abs(means)
   centred[, constant] <- 0
   spread[constant] <- ifelse(means[constant] == 0, 1, abs(means[constant]))

@@ -24,6 +24,9 @@ parse_formula <- function(observation, scope) {
     inner <- strip(e[[2L]])
     if (!is.null(inner)) call("(", inner)
   }
+  if (own_call_name(formula[[3L]]) %in% c("|", "||")) {
+    abort("A random effect needs its parentheses, as in `y ~ x + (1 | g)`.")
+  }
   fixed <- strip(formula[[3L]]) %||% 1
   if ("." %in% all.vars(fixed)) {
     variables <- lapply(c(found$latent, found$shared), `[[`, "variables")
@@ -31,6 +34,9 @@ parse_formula <- function(observation, scope) {
     fixed <- expand_dot(fixed, observation$data, taken)
   }
   found$fixed <- fixed_terms(fixed)
+  if (any(vapply(as.list(attr(found$fixed, "variables"))[-1L], identical, NA, formula[[2L]]))) {
+    abort("The response `", deparse1(formula[[2L]]), "` is also on the right of the formula. Remove it there.")
+  }
   found
 }
 
@@ -54,15 +60,27 @@ check_fixed <- function(e, whole, scope) {
     )
   } else if (head %in% c("f", "s", "te", "ti", "t2")) {
     reject_foreign_term(e, head, scope)
+  } else if (head %in% names(survival_specials) && is_foreign(e, head, scope)) {
+    abort("`", deparse1(e), "` is the survival package's notation. Use `", survival_specials[[head]], "`.")
   }
   e
 }
 
-# R-INLA's f() and mgcv's smooths. A function of the user's with the same name is an ordinary covariate.
-reject_foreign_term <- function(call, head, scope) {
+# These would evaluate without complaint, and be fitted as ordinary covariates.
+survival_specials <- c(
+  strata = "family_cox(strata = g)", cluster = "(1 | g)", frailty = "(1 | g)", frailty.gaussian = "(1 | g)",
+  frailty.gamma = "(1 | g)", pspline = "rw2(x)", tt = "Surv(start, stop, status)"
+)
+
+# A function of the user's with the same name as another package's term is an ordinary covariate.
+is_foreign <- function(call, head, scope) {
   own <- if (is.name(call[[1L]])) get0(head, scope, mode = "function")
-  foreign <- is.null(own) || environmentName(environment(own)) %in% c("INLA", "mgcv", "brms")
-  if ((!foreign && is.null(call[["model"]])) || length(call) < 2L) return()
+  is.null(own) || environmentName(environment(own)) %in% c("INLA", "mgcv", "brms", "survival")
+}
+
+# R-INLA's f() and mgcv's smooths.
+reject_foreign_term <- function(call, head, scope) {
+  if ((!is_foreign(call, head, scope) && is.null(call[["model"]])) || length(call) < 2L) return()
   positional <- as.list(call)[-1L][!nzchar(names(call)[-1L] %||% character(length(call) - 1L))]
   index <- vapply(positional, deparse1, "")
   model <- if (head == "f") call[["model"]] %||% "iid" else if (identical(call[["bs"]], "re")) "iid"
@@ -84,6 +102,9 @@ reject_foreign_term <- function(call, head, scope) {
 expand_dot <- function(rhs, data, taken) {
   if (is.null(data)) abort("A `.` in the formula needs `data`.")
   columns <- names(data)[!vapply(data, is.list, NA)]
+  if (anyDuplicated(columns) || !all(nzchar(columns))) {
+    abort("A `.` in the formula needs each column of `data` to have a name of its own.")
+  }
   columns <- setdiff(columns, unlist(lapply(taken, all.vars)))
   sum <- if (length(columns)) Reduce(function(a, b) call("+", a, b), lapply(columns, as.name)) else 1
   do.call(substitute, list(rhs, list(. = call("(", sum))))

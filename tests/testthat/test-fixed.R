@@ -59,10 +59,12 @@ test_that("units and origins change the answer by that unit alone", {
     expect_same_posterior(moved, tidy(base)[-1, ])
   }
   d$year <- 2000 + d$g
+  curve <- function(formula, ...) predict(lgm(formula, d, poisson(), ...))
+  expect_same_posterior(curve(y ~ year + I(year^2)), curve(y ~ poly(year, 2)))
   expect_same_posterior(
-    predict(lgm(y ~ year + I(year^2), d, poisson())), predict(lgm(y ~ poly(year, 2), d, poisson())), 1e-4
+    curve(y ~ year + I(year^2), control = at_mode()), curve(y ~ poly(year, 2), control = at_mode()), 1e-6
   )
-  expect_same_posterior(predict(lgm(y ~ 0 + f + x, d, poisson())), predict(lgm(y ~ f + x, d, poisson())), 1e-4)
+  expect_same_posterior(curve(y ~ 0 + f + x), curve(y ~ f + x), 1e-4)
 })
 
 test_that("given priors survive columns of very different size", {

@@ -49,6 +49,11 @@ test_that("incomplete rows are left out with one message, and results line up", 
   expect_identical(row.names(model.frame(fit)), as.character(seq_len(120)[-out]))
 })
 
+test_that("poly() takes missing values as any covariate does", {
+  expect_message(fit <- lgm(v ~ poly(x, 2), within(d, x[2] <- NA)), class = "lapwing_message_missing")
+  expect_same_posterior(tidy(fit), tidy(lgm(v ~ poly(x, 2), d[-2, ])))
+})
+
 test_that("missing responses and zero weights are predicted and add nothing", {
   without <- update(base, data = d[-(1:5), ])
   weighted <- update(base, weights = rep(0:1, c(5, 115)))
@@ -73,6 +78,9 @@ test_that("bad values are errors that name the user's rows", {
   expect_refused(update(base, data = d[0, ]), "no rows")
   expect_refused(update(base, subset = c(TRUE, FALSE)), "`subset` must be")
   expect_refused(lgm(y ~ absent, d), "`absent` is neither in the data")
+  expect_refused(lgm(y ~ x, d, weights = absent), "`absent` is neither in the data")
+  expect_refused(lgm(y ~ I(x * 1e200), d), "Change its unit")
+  expect_refused(lgm(y ~ I(x / 1e200), d), "Change its unit")
   expect_refused(lgm(y ~ t, d), "`t` must be a column of the data")
   expect_refused(lgm(y ~ I(1:7), d), "has 7 values, but the data have 120 rows")
 })
@@ -84,6 +92,8 @@ test_that("other packages' notation is answered with lapwing's", {
   expect_refused(lgm(y ~ s(x, z), d), "`matern(x, z, mesh = mesh)`")
   expect_refused(lgm(y ~ x, d, poisson(), E = e), "offset(log(E))")
   expect_refused(lgm(y ~ x, d, binomial(), Ntrials = e), "cbind(y, Ntrials - y)")
+  expect_refused(lgm(y ~ x + survival::strata(g), d), "`family_cox(strata = g)`")
+  expect_refused(lgm(y ~ x + frailty(g), d), "`(1 | g)`")
   s <- function(x) x^2
   expect_named(coef(lgm(v ~ s(x), d)), c("(Intercept)", "s(x)"))
 })
@@ -92,6 +102,8 @@ test_that("misplaced terms and unknown arguments are errors", {
   expect_refused(lgm(y ~ x:rw1(g), d), "`rw1(g)` must be added to the formula by itself")
   expect_refused(lgm(y ~ x - (1 | g), d), "by itself")
   expect_refused(lgm(y ~ iid(g) + (1 | g), d), "Two terms have the label `iid(g)`")
+  expect_refused(lgm(y ~ x + 1 | g, d), "needs its parentheses")
+  expect_refused(lgm(y ~ y + x, d), "also on the right")
   expect_refused(lgm(~x, d), "with a response")
   expect_refused(lgm(y ~ x, poisson(), d), "`data` must be a data frame")
   expect_refused(lgm(y ~ x, d, priors = flat()), "no argument `priors`")

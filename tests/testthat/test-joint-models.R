@@ -98,6 +98,11 @@ test_that("competing risks with a common coefficient match a stacked Poisson reg
   expect_moments(tidy(fit, "fixed"), reference[, 1], reference[, 2], 1e-3)
 })
 
+test_that("a Cox model's predictor has the intercept but not the baseline", {
+  fit <- lgm(survival::Surv(time, status) ~ age + sex, survival::lung, family_cox())
+  expect_equal(predict(fit)$estimate, c(model.matrix(~ age + sex, survival::lung) %*% coef(fit)), tolerance = 1e-4)
+})
+
 test_that("multinomial counts match nnet::multinom()", {
   set.seed(6)
   votes <- data.frame(town = 1:40, size = rnorm(40))

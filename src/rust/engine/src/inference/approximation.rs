@@ -5,7 +5,7 @@ use super::hyper::{Point, Posterior};
 use crate::model::Model;
 use crate::monitor::Work;
 use crate::posterior::Skewed;
-use crate::vector::{add_scaled, dot, largest, moved};
+use crate::vector::{add_scaled, dot, moved};
 use crate::{Error, Result};
 
 /// How the latent field's posterior is approximated at given hyperparameters.
@@ -195,8 +195,8 @@ impl Posterior for Approximation<'_> {
         point
     }
 
-    fn difference(&self, a: &State, b: &State) -> f64 {
-        let pairs = a.marginals.iter().zip(&b.marginals).filter(|pair| pair.0.sd() > 0.0);
-        largest(pairs.map(|(a, b)| (b.mean - a.mean).abs().max((b.sd() - a.sd()).abs()) / a.sd()))
+    fn differences(&self, a: &State, b: &State) -> Vec<f32> {
+        let difference = |(a, b): (&Skewed, &Skewed)| (b.mean - a.mean).abs().max((b.sd() - a.sd()).abs()) / a.sd().max(1e-300);
+        a.marginals.iter().zip(&b.marginals).map(|pair| difference(pair) as f32).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::vector::{dot, largest};
 use crate::Result;
 
 /// A correction that changes by less than this over theta, in posterior sds, is computed only once.
-const STEADY: f64 = 0.03;
+const STEADY: f64 = 0.04;
 /// Beyond this skewness of a fixed effect, matching moments site by site understates its sd.
 const STRONG_SKEW: f64 = 0.25;
 
@@ -89,10 +89,8 @@ pub fn choose<'a>(
     for method in cubature.into_iter().chain([Method::Propagation]) {
         match plain.improve(method, &mut conditional) {
             Ok(better) if better.point.is_finite() => {
-                let findings = measure(&plain.point, &better.point, covariance);
-                // Corrections grow about as the latent variances do, as exp(2 theta).
-                let variation = 4.0 * largest((0..theta.len()).map(|k| covariance.get(k, k).sqrt()));
-                return match findings.latent.max(findings.hyper) * variation.min(2.0) > STEADY {
+                let (findings, variation) = measure(&plain.point, &better.point, covariance);
+                return match variation > STEADY {
                     true => better.settle(None, conditional, findings),
                     false => plain.settle(Some(better), conditional, findings),
                 };
@@ -126,9 +124,16 @@ fn wants_cubature(laplace: &Conditional, point: &Point<State>) -> Result<bool> {
     Ok(skew > STRONG_SKEW || !model.observations.is_log_concave())
 }
 
-fn measure(plain: &Point<State>, better: &Point<State>, covariance: &Symmetric) -> Findings {
+/// What the better method changes, and about how much that change would vary over theta.
+fn measure(plain: &Point<State>, better: &Point<State>, covariance: &Symmetric) -> (Findings, f64) {
     let Correction { gradient, targets, .. } = Correction::between(plain, better);
     let changes = targets.iter().map(|[shift, factor, _]| f64::from(shift.abs().max((factor - 1.0).abs())));
     let (target, latent) = changes.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-    Findings { latent, target, hyper: dot(&gradient, &covariance.times(&gradient)).sqrt(), failed: false }
+    let hyper = dot(&gradient, &covariance.times(&gradient)).sqrt();
+    // Corrections grow about as the latent variances do, as exp(2 theta).
+    let variation = |(k, slope): (usize, &f64)| {
+        let sd = covariance.get(k, k).sqrt();
+        latent.max(0.7 * slope.abs() * sd) * (4.0 * sd).min(2.0)
+    };
+    (Findings { latent, target, hyper, failed: false }, largest(gradient.iter().enumerate().map(variation)))
 }

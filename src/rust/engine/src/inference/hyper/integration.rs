@@ -1,7 +1,7 @@
 //! Integration over theta, with as many points as the posterior's shape turns out to need.
 
 use super::copula::{Copula, Margin};
-use super::profile::Ridge;
+use super::profile::{first_step, Ridge};
 use super::surrogate::{Estimate, Surrogate};
 use super::{climb, curvature, design, weights::weights, Point, Posterior, Symmetric};
 use crate::inference::curve::{Curve, Knot, Table};
@@ -46,8 +46,8 @@ struct Survey<S> {
     copula: Copula,
     edge_density: Vec<f64>,
     second_rise: Vec<f64>,
-    /// The most that the integrand changes for one sd of theta.
-    sensitivity: f64,
+    /// For each integrated quantity, its change for one sd along the two axes that move it most.
+    sensitivities: Vec<[f32; 2]>,
 }
 
 /// Integrates around a `centre` near the mode, where the negative Hessian is about `hessian`.
@@ -80,14 +80,12 @@ pub fn integrate<P: Posterior>(
         centre = summit.point;
     };
 
-    let Survey { mut points, copula, edge_density, second_rise, sensitivity } = survey;
+    let Survey { mut points, copula, edge_density, second_rise, sensitivities } = survey;
     let surrogate = Surrogate::new(&copula, &points)?;
-    let correlation = largest((0..size).flat_map(|i| copula.correlation.row(i)[..i].to_vec()));
-    // The ridges alone serve if the axes hardly interact, in the density or in the integrand.
-    let suffices = surrogate.roughness() < 0.5 && sensitivity * (1.0 + 2.0 * correlation) < 0.45;
+    let suffices = surrogate.roughness() < 0.5 && ridges_suffice(&sensitivities, &copula.correlation);
     let mut estimate = surrogate.integrate()?;
     let mut error = 0.0;
-    if std::env::var_os("LAPWING_TRACE").is_some() { for p in &points { let r = copula.residual(&p.theta, p.value, &p.gradient); eprintln!("{:.2?} f {:.2} z {:.2?} r {:.2} {:.2?}", p.theta, p.value - points[0].value, copula.standardise(&p.theta), r.0 - points[0].value, r.1); } eprintln!("rough {:.2} sens {sensitivity:.2} corr {correlation:.2} {:.3?}", surrogate.roughness(), estimate.copula.margins.iter().map(|m| {let c = m.table.cumulants(f64::exp); (c[0], c[1].sqrt())}).collect::<Vec<_>>()); } // TRACE
+    if std::env::var_os("LAPWING_TRACE").is_some() { for p in &points { let r = copula.residual(&p.theta, p.value, &p.gradient); eprintln!("{:.2?} f {:.2} z {:.2?} r {:.2} {:.2?}", p.theta, p.value - points[0].value, copula.standardise(&p.theta), r.0 - points[0].value, r.1); } eprintln!("rough {:.2} suffices {suffices} {:.3?}", surrogate.roughness(), estimate.copula.margins.iter().map(|m| {let c = m.table.cumulants(f64::exp); (c[0], c[1].sqrt())}).collect::<Vec<_>>()); } // TRACE
     for round in 0..if rule == Integration::Auto { usize::from(!suffices) * MAX_ROUNDS } else { 1 } {
         let proposed = match rule {
             Integration::Grid => design::grid(size),
@@ -148,11 +146,12 @@ fn survey<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symmet
     let jobs: Vec<_> = ridges.iter().flat_map(|ridge| [(ridge, -1.0), (ridge, 1.0)]).collect();
     let mut walks = map_heavy(&jobs, |&(ridge, sign)| ridge.clone().walk(posterior, &centre, sign)).into_iter();
 
-    let (mut points, mut margins, mut paths, mut sensitivity) = (vec![centre], Vec::new(), Vec::new(), 0.0f64);
+    let (mut points, mut margins, mut paths) = (vec![centre], Vec::new(), Vec::new());
+    let mut sensitivities = Vec::new();
     let (mut edge_density, mut second_rise) = (vec![0.0f64; size], vec![0.0f64; size]);
     for (axis, ridge) in ridges.iter().enumerate() {
         let top = ridge.project(&points[0])?.0;
-        let (mut knots, mut path) = (vec![top], Vec::new());
+        let (mut knots, mut changes) = (vec![top], Vec::new());
         for walk in walks.by_ref().take(2) {
             let walk = walk?;
             let (end, mut lowest) = (walk.knots.last().unwrap_or(&top), top.value);
@@ -165,10 +164,12 @@ fn survey<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symmet
             }
             if let Some(first) = walk.points.first() {
                 let sds = (2.0 * (top.value - first.value)).max(1.0).sqrt();
-                sensitivity = sensitivity.max(posterior.difference(&points[0].state, &first.state) / sds);
+                let differences = posterior.differences(&points[0].state, &first.state);
+                changes.resize(differences.len(), 0.0);
+                changes.iter_mut().zip(differences).for_each(|(change, difference)| *change += 0.5 * difference / sds as f32);
             }
             knots.extend(walk.knots);
-            path.extend(walk.path);
+            paths.extend(walk.path);
             points.extend(walk.points);
         }
         if knots.len() < 2 {
@@ -176,10 +177,26 @@ fn survey<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symmet
         }
         knots.sort_by(|a, b| a.x.total_cmp(&b.x));
         margins.push(Margin::new(Curve::tamed(knots).tabulate(posterior.limits()[axis], TABLE_STEPS)));
-        paths.push(path);
+        sensitivities.resize(changes.len(), [0.0f32; 2]);
+        for ([first, second], change) in sensitivities.iter_mut().zip(changes) {
+            (*first, *second) = (first.max(change), second.max(first.min(change)));
+        }
     }
-    let copula = Copula::covering(margins, covariance.correlation(), &paths.concat())?;
-    Ok(Survey { points, copula, edge_density, second_rise, sensitivity })
+    let copula = Copula::covering(margins, covariance.correlation(), &paths)?;
+    Ok(Survey { points, copula, edge_density, second_rise, sensitivities })
+}
+
+/// Whether the points on the ridges alone can integrate every quantity. They miss what two axes do
+/// together, the spread across correlated axes, and with many axes some of the spread along each.
+fn ridges_suffice(sensitivities: &[[f32; 2]], correlation: &Symmetric) -> bool {
+    let size = correlation.size;
+    let rho = largest((0..size).flat_map(|i| correlation.row(i)[..i].to_vec()));
+    let (across, along) = (rho / (1.0 - rho * rho), (1.0 - first_step(size).powi(2) / size as f64).max(0.0));
+    let missed = |&[first, second]: &[f32; 2]| {
+        let (first, second) = (f64::from(first), f64::from(second));
+        first * second * (0.5 + 2.0 * across) + first * first * (rho * across + along + 0.2 * first * first)
+    };
+    largest(sensitivities.iter().map(missed)) < 0.06
 }
 
 fn gaps<S>(estimate: &Estimate, points: &[Point<S>]) -> Vec<Vec<f64>> {

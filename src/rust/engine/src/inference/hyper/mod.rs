@@ -32,8 +32,8 @@ pub trait Posterior: Sync {
     /// `near` is the state at a nearby point.
     fn evaluate(&self, theta: &[f64], near: &Self::State) -> Result<Point<Self::State>>;
 
-    /// How much whatever is being integrated differs between two points, in its own sds.
-    fn difference(&self, a: &Self::State, b: &Self::State) -> f64;
+    /// How much each quantity that is being integrated differs between two points, in its own sds.
+    fn differences(&self, a: &Self::State, b: &Self::State) -> Vec<f32>;
 
     fn clamp(&self, theta: &[f64]) -> Vec<f64> {
         theta.iter().zip(self.limits()).map(|(theta, limits)| theta.clamp(limits.0, limits.1)).collect()

@@ -6,13 +6,17 @@ use crate::inference::curve::Knot;
 use crate::vector::{dot, largest, moved};
 use crate::Result;
 
-/// The first step, in sds: near where a three-point Gauss-Hermite rule has its outer nodes.
-const FIRST_STEP: f64 = 1.8;
 /// The fall in log density after which a tail is left to extrapolation.
-const DEPTH: f64 = 5.0;
+const DEPTH: f64 = 3.9;
 /// How far below the ridge a point may be and still give a knot.
 const NEAR_RIDGE: f64 = 0.3;
 const MAX_EVALUATIONS: usize = 24;
+
+/// The first step, in sds: near the outer nodes of a three-point Gauss-Hermite rule, or as far as the
+/// steps along all axes need to have unit variance between them.
+pub fn first_step(size: usize) -> f64 {
+    (1.03 * (size as f64).sqrt()).clamp(1.8, 2.4)
+}
 
 #[derive(Clone)]
 pub struct Ridge {
@@ -59,7 +63,7 @@ impl Ridge {
     pub fn walk<P: Posterior>(mut self, posterior: &P, centre: &Point<P::State>, sign: f64) -> Result<Walk<P::State>> {
         let (top, mut position) = self.project(centre)?;
         let (lower, upper) = posterior.limits()[self.axis];
-        let (mut last, mut stride) = (top, (FIRST_STEP * self.sd).min(1.2));
+        let (mut last, mut stride) = (top, (first_step(self.across.size) * self.sd).min(1.2));
         let mut walk = Walk { knots: Vec::new(), path: Vec::new(), points: Vec::new(), is_cut_short: true };
         // The normal score at which a Gaussian would have fallen as far.
         let score = |value: f64| (2.0 * (top.value - value)).max(0.0).sqrt();
@@ -81,11 +85,13 @@ impl Ridge {
             let depth = top.value - knot.value;
             // A parabola's secant is the mean of its end slopes; this measures the cubic term.
             let bend = (0.5 * (knot.slope + top.slope) * (knot.x - top.x) + depth) / depth;
-            if depth > DEPTH || walk.knots.len() == 1 && depth > 1.0 && bend.abs() < 0.05 {
+            // The wider the posterior, the more its tails weigh on the user's scale.
+            let is_parabolic = bend.abs() < (0.14 - 0.25 * self.sd).max(0.04);
+            if depth > DEPTH || walk.knots.len() == 1 && depth > 1.0 && is_parabolic {
                 walk.is_cut_short = false;
                 break;
             }
-            let to_next_score = 1.3 * score(knot.value).max(1.0) / (-sign * knot.slope).max(1e-9);
+            let to_next_score = 1.4 * score(knot.value).max(1.0) / (-sign * knot.slope).max(1e-9);
             stride = to_next_score.clamp(0.2 * step.abs(), 2.5 * step.abs());
             (last, position) = (knot, arrived);
         }

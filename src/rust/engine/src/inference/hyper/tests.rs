@@ -22,8 +22,8 @@ impl Posterior for Known {
         Ok(Point { theta: theta.to_vec(), value: along(0).value(), gradient, state: () })
     }
 
-    fn difference(&self, _: &(), _: &()) -> f64 {
-        1.0
+    fn differences(&self, _: &(), _: &()) -> Vec<f32> {
+        vec![1.0]
     }
 }
 

@@ -9,7 +9,7 @@ use crate::vector::{dot, largest};
 use crate::Result;
 
 /// A correction that changes by less than this over theta, in posterior sds, is computed only once.
-const STEADY: f64 = 0.04;
+const STEADY: f64 = 0.03;
 /// Beyond this skewness of a fixed effect, matching moments site by site understates its sd.
 const STRONG_SKEW: f64 = 0.25;
 

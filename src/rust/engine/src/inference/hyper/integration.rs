@@ -196,7 +196,7 @@ fn ridges_suffice(sensitivities: &[[f32; 2]], correlation: &Symmetric) -> bool {
         let (first, second) = (f64::from(first), f64::from(second));
         first * second * (0.5 + 2.0 * across) + first * first * (rho * across + along + 0.2 * first * first)
     };
-    largest(sensitivities.iter().map(missed)) < 0.06
+    largest(sensitivities.iter().map(missed)) < 0.045
 }
 
 fn gaps<S>(estimate: &Estimate, points: &[Point<S>]) -> Vec<Vec<f64>> {

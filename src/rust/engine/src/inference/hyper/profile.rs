@@ -7,7 +7,7 @@ use crate::vector::{dot, largest, moved};
 use crate::Result;
 
 /// The fall in log density after which a tail is left to extrapolation.
-const DEPTH: f64 = 3.9;
+const DEPTH: f64 = 4.2;
 /// How far below the ridge a point may be and still give a knot.
 const NEAR_RIDGE: f64 = 0.3;
 const MAX_EVALUATIONS: usize = 24;
@@ -87,7 +87,9 @@ impl Ridge {
             let bend = (0.5 * (knot.slope + top.slope) * (knot.x - top.x) + depth) / depth;
             // The wider the posterior, the more its tails weigh on the user's scale.
             let is_parabolic = bend.abs() < (0.14 - 0.25 * self.sd).max(0.04);
-            if depth > DEPTH || walk.knots.len() == 1 && depth > 1.0 && is_parabolic {
+            // An upper tail is followed further, since a variance grows as exp(2 theta).
+            let wanted = DEPTH + (2.0 * (knot.x - top.x)).clamp(0.0, 5.0);
+            if depth > wanted || walk.knots.len() == 1 && depth > 1.0 && is_parabolic {
                 walk.is_cut_short = false;
                 break;
             }

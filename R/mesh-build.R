@@ -14,8 +14,8 @@
 #' @param boundary The area to cover finely: `sf` polygons, which may have holes, or a two-column
 #'   matrix of one polygon's corners. By default, a convex polygon around the locations.
 #' @param max_edge The longest edge inside the boundary, and optionally a second number for outside
-#'   it. By default 1/15 of the extent, falling to 1/50 for 15,000 locations or more; outside, three
-#'   times that or half the extension. On a line, 1/100 of the extent.
+#'   it. By default 1/15 of the diagonal of a square of the same area, falling to 1/50 at 15,000
+#'   locations; outside, three times that or half the extension. On a line, 1/100 of the extent.
 #' @param cutoff Locations and corners of the boundary that are closer than this share a vertex. By
 #'   default 0.4 times the inner `max_edge`.
 #' @param extension How far the mesh reaches beyond the locations and the boundary; by default a
@@ -41,11 +41,11 @@ mesh_2d <- function(locations = NULL, boundary = NULL, max_edge = NULL, cutoff =
   everything <- do.call(rbind, c(list(points), rings))
   if (!NROW(everything)) abort("`mesh_2d()` needs `locations` or a `boundary`.")
   chart <- if (is_lonlat(crs)) globe_chart(everything) else list(flatten = identity, restore = identity)
-  box <- apply(chart$flatten(everything), 2L, range)
+  everything <- chart$flatten(everything)
+  box <- apply(everything, 2L, range)
   extent <- checked_extent(box)
-  divisions <- min(max(2 * NROW(points)^(1 / 3), 15), 50)
   extension <- checked_length(extension, "extension", extent / 4, most = 100 * extent)
-  max_edge <- checked_edges(max_edge, extent / divisions, extension)
+  max_edge <- checked_edges(max_edge, default_edge(everything, extent, NROW(points)), extension)
   cutoff <- checked_length(cutoff, "cutoff", 0.4 * min(max_edge[1L], extent), most = extent)
 
   # Rounding away the last digits gives the same triangles in any unit and origin.
@@ -85,6 +85,12 @@ mesh_1d <- function(locations = NULL, max_edge = NULL, extension = NULL, nodes =
   margin <- extension * seq_len(steps[2L]) / steps[2L]
   inner <- seq(min(x), max(x), length.out = max(steps[1L], 1) + 1)
   new_mesh(cbind(c(min(x) - rev(margin), inner, max(x) + margin)))
+}
+
+# More locations resolve more detail, and a narrow area affords it.
+default_edge <- function(corners, extent, count) {
+  area <- ring_area(corners[grDevices::chull(corners), , drop = FALSE])
+  max(sqrt(2 * area), extent / 3) / min(max(2 * count^(1 / 3), 15), 50)
 }
 
 # The diagonal of a box whose rows are the least and the greatest coordinates.

@@ -37,18 +37,20 @@ locate_points <- function(mesh, points) {
 }
 
 # The pieces into which the mesh cuts polygons, with each one's `polygon` and `area`; the weights are
-# of its centroid. `outside` lists the polygons that the mesh does not cover.
+# of its centroid, and `quadrature` has those of three points that integrate quadratics exactly.
+# `outside` lists the polygons that the mesh does not cover.
 overlay_polygons <- function(mesh, polygons, spacing = Inf) {
   polygons <- lapply(polygons, function(polygon) {
     list(rings = lapply(polygon$rings, in_mesh_space, mesh = mesh), signs = polygon$signs)
   })
   cut <- engine("mesh_overlay", list(mesh = mesh_task(mesh), polygons = unname(polygons), spacing = spacing))
+  nodes <- lapply(cut$nodes, matrix, ncol = 3L)
   covered <- as.vector(tapply(cut$area, factor(cut$polygon, seq_along(polygons)), sum, default = 0))
   whole <- vapply(polygons, function(polygon) sum(vapply(polygon$rings, ring_area, 0) * polygon$signs), 0)
   # Flat triangles have a little less area than the sphere above them.
   slack <- if (is_spherical(mesh)) 1e-4 + (max(0, cell_widths(mesh, cut$triangle)) / mesh_radius(mesh))^2 else 1e-4
   list(
-    polygon = cut$polygon, cell = cut$triangle, area = cut$area, weights = matrix(cut$weights, ncol = 3L),
+    polygon = cut$polygon, cell = cut$triangle, area = cut$area, weights = nodes[[1L]], quadrature = nodes[-1L],
     covered = covered, outside = which(covered <= max(1 - slack, 0) * whole)
   )
 }
@@ -61,9 +63,9 @@ ring_area <- function(ring) {
 }
 
 # The coordinates of located points or of pieces' centroids.
-located_coordinates <- function(mesh, located) {
+located_coordinates <- function(mesh, located, weights = located$weights) {
   corners <- cell_vertices(mesh, located$cell)
-  along <- function(axis) rowSums(located$weights * mesh$vertices[, axis][corners])
+  along <- function(axis) rowSums(weights * mesh$vertices[, axis][corners])
   mesh_coordinates(mesh, do.call(cbind, lapply(seq_len(ncol(mesh$vertices)), along)))
 }
 

@@ -5,8 +5,9 @@
 #'
 #' A Poisson process with intensity \eqn{e^{\eta(s)}} has the log-likelihood
 #' \eqn{\sum_i \eta(s_i) - \int_W e^{\eta(s)} ds}. `point_pattern()` gives a row for each point
-#' (`count` 1, `exposure` 0), and a row for each of the small pieces into which the mesh cuts the window,
-#' at its centroid (`count` 0, `exposure` its area). Fit them with `family_poisson(exposure = exposure)`.
+#' (`count` 1, `exposure` 0), and three for each piece into which the mesh cuts the window
+#' (`count` 0, `exposure` a third of its area), placed to integrate quadratics exactly.
+#' Fit them with `family_poisson(exposure = exposure)`.
 #' Intensities are per unit of area, or per square kilometre for longitude and latitude.
 #'
 #' `point_counts()` instead counts the points in the cells of a lattice.
@@ -21,8 +22,8 @@
 #'   that column too, each survey searched its own rows; otherwise each searched the whole window.
 #' @param width The full width of the strip along each transect: a number, one for each line, or a
 #'   column's name. Where strips overlap, the effort adds up.
-#' @param spacing The greatest width of a piece. By default half a typical triangle's, or less, so as to
-#'   follow a raster's resolution with up to about 50,000 pieces.
+#' @param spacing The greatest width of a piece. By default typical triangles stay whole; with covariates
+#'   they are cut in four, or further to follow a raster's resolution with up to about 50,000 rows.
 #' @param cell The side of the lattice's square cells.
 #' @return A data frame of `x`, `y`, the `by` column, `count`, `exposure` and the covariates. From
 #'   `point_counts()` it has a row for each cell that meets the window, with its `row` and `col`.
@@ -49,12 +50,13 @@ point_pattern <- function(points, window = NULL, mesh, covariates = list(), by =
   if (length(pieces$outside)) {
     abort("`window` reaches outside the mesh. Make one that covers it with `mesh_2d(boundary = window)`.")
   }
-  at <- rbind(survey$points, located_coordinates(mesh, pieces))
+  nodes <- lapply(pieces$quadrature, located_coordinates, mesh = mesh, located = pieces)
+  at <- do.call(rbind, c(list(survey$points), nodes))
   found <- nrow(survey$points)
   rows <- list(x = at[, 1L], y = at[, 2L])
-  if (!is.null(by)) rows[[by]] <- survey$levels[c(survey$point_level, survey$polygon_level[pieces$polygon])]
-  rows$count <- rep(1:0, c(found, length(pieces$area)))
-  rows$exposure <- c(numeric(found), pieces$area)
+  if (!is.null(by)) rows[[by]] <- survey$levels[c(survey$point_level, rep(survey$polygon_level[pieces$polygon], 3L))]
+  rows$count <- rep(1:0, c(found, 3L * length(pieces$area)))
+  rows$exposure <- c(numeric(found), rep(pieces$area / 3, 3L))
   add_covariates(rows, covariates, by, survey$crs)
 }
 
@@ -106,8 +108,10 @@ lattice_mesh <- function(origin, shape, cell) {
 default_spacing <- function(mesh, survey, covariates) {
   pieces <- overlay_polygons(mesh, survey$polygons)
   if (!length(pieces$cell)) return(Inf)
-  # Pieces of width w have an area of about w^2 / 4.
-  affordable <- sqrt(4 * sum(pieces$area) / 5e4)
-  finest <- min(Inf, vapply(covariates, covariate_resolution, 0, mesh = mesh))
-  min(0.51 * stats::median(cell_widths(mesh, pieces$cell)), max(2 * finest, affordable))
+  typical <- stats::median(cell_widths(mesh, pieces$cell))
+  if (!length(covariates)) return(1.2 * typical)
+  # A piece of width w has three rows and an area of about w^2 / 4.
+  affordable <- sqrt(12 * sum(pieces$area) / 5e4)
+  finest <- min(vapply(covariates, covariate_resolution, 0, mesh = mesh))
+  min(0.6 * typical, max(3 * finest, affordable))
 }

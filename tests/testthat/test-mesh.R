@@ -98,6 +98,10 @@ test_that("located points and overlaid polygons reproduce linear functions", {
     pieces <- overlay_polygons(mesh, list(corner), spacing)
     expect_equal(sum(pieces$area), 0.46, tolerance = 1e-10)
     expect_equal(colSums(pieces$area * located_coordinates(mesh, pieces)), rep(1 / 6 - 0.008, 2), tolerance = 1e-10)
+    products <- vapply(pieces$quadrature, function(weights) {
+      sum(pieces$area * apply(located_coordinates(mesh, pieces, weights), 1, prod))
+    }, 0)
+    expect_equal(mean(products), 1 / 24 - 0.04^2, tolerance = 1e-6)
   }
   expect_lte(max(pieces$area), sqrt(3) / 4 * 0.03^2)
 })

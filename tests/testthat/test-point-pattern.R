@@ -26,11 +26,17 @@ test_that("a simulated Cox process is recovered", {
   counts <- rpois(1600, exp(7 + field) / 1600)
   points <- as.matrix(pixels)[rep(1:1600, counts), ] + runif(2 * sum(counts), -0.5, 0.5) / 40
   mesh <- mesh_2d(boundary = unit_square, max_edge = 0.07)
-  fit <- fit_pattern(count ~ matern(x, y, mesh = mesh), point_pattern(points, unit_square, mesh))
+  fit_with <- function(spacing) {
+    d <- point_pattern(points, unit_square, mesh, spacing = spacing)
+    fit_pattern(count ~ matern(x, y, mesh = mesh), rbind(cbind(pixels, count = NA, exposure = 1), d))
+  }
+  fit <- fit_with(NULL)
   hypers <- tidy(fit, "hyper", conf.level = 0.99)
-  expect_true(all(hypers$conf.low < c(0.4, 1) & c(0.4, 1) < hypers$conf.high))
-  predicted <- predict(fit, cbind(pixels, exposure = 1))
-  expect_gt(cor(predicted$estimate, field), 0.9)
+  expect_true(all(hypers$conf.low < c(1, 0.4) & c(1, 0.4) < hypers$conf.high))
+  expect_lt(max(abs(tidy(fit_with(0.02), "hyper")$estimate - hypers$estimate) / hypers$std.error), 0.05)
+  predicted <- predict(fit)[1:1600, ]
+  errors <- (7 + field - predicted$estimate) / predicted$std.error
+  expect_equal(sqrt(mean(errors^2)), 1, tolerance = 0.2)
   expect_equal(sum(exp(predicted$estimate + predicted$std.error^2 / 2)) / 1600, sum(counts), tolerance = 0.02)
 })
 

@@ -1,12 +1,13 @@
 //! Cutting polygons along a mesh's triangles, for exact integrals of piecewise linear fields.
 
+use std::array::from_fn;
 use std::collections::BTreeMap;
 
 use super::locate::{Bounds, Tree};
 use super::{between, by_column, cross, dot, minus, norm, sides_of, sum_to_one, Point, Surface};
 use crate::{Error, Monitor, Result, Value};
 
-const MOST_PIECES: usize = 10_000_000;
+const MOST_PIECES: usize = 3_000_000;
 
 /// The part of a ring where the affine function `height` is not negative (Sutherland and Hodgman).
 fn clip(ring: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
@@ -23,19 +24,39 @@ fn clip(ring: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
     kept
 }
 
-/// The integrals of the three barycentric coordinates over a ring given in them, for a triangle of
-/// area 1. They add up to the ring's area.
-fn moments(ring: &[Point]) -> Point {
-    let Some(&apex) = ring.first() else { return [0.0; 3] };
-    let signed = sides_of(ring).fold([0.0; 3], |sum, (a, b)| {
+/// The integrals of 1, u, v, u², uv and v², where u and v are a triangle's first two barycentric
+/// coordinates and its area is 1.
+type Moments = [f64; 6];
+
+fn moments(ring: &[Point]) -> Moments {
+    let Some(&apex) = ring.first() else { return [0.0; 6] };
+    let signed = sides_of(ring).fold([0.0; 6], |sum: Moments, (a, b)| {
         let area = dot(apex, cross(minus(a, apex), minus(b, apex)));
-        [0, 1, 2].map(|k| sum[k] + area * (apex[k] + a[k] + b[k]) / 3.0)
+        let [u, v] = [0, 1].map(|k| [apex[k], a[k], b[k]]);
+        let total = |f: Point| f[0] + f[1] + f[2];
+        let product = |f, g| (dot(f, g) + total(f) * total(g)) / 12.0;
+        let means = [1.0, total(u) / 3.0, total(v) / 3.0, product(u, u), product(u, v), product(v, v)];
+        from_fn(|k| sum[k] + area * means[k])
     });
-    signed.map(f64::abs)
+    signed.map(|moment| moment * signed[0].signum())
+}
+
+/// The centroid, then three points with the same mean and covariance: with equal weights they
+/// integrate quadratics exactly, and they lie inside any convex piece.
+fn nodes(moments: &Moments) -> [Point; 4] {
+    let [_, u, v, uu, uv, vv] = moments.map(|moment| moment / moments[0]);
+    let first = (uu - u * u).max(0.0).sqrt();
+    let shared = if first > 1e-7 { (uv - u * v) / first } else { 0.0 };
+    let second = (vv - v * v - shared * shared).max(0.0).sqrt();
+    let (along, across) = (0.5f64.sqrt(), 1.5f64.sqrt());
+    [[0.0, 0.0], [2.0 * along, 0.0], [-along, across], [-along, -across]].map(|[s, t]| {
+        let (u, v) = (u + first * s, v + shared * s + second * t);
+        sum_to_one([u, v, 1.0 - u - v].map(|weight| weight.max(0.0)))
+    })
 }
 
 /// The moments of a ring within each of the `parts`² equal triangles that tile the whole one.
-fn subdivide(ring: &[Point], parts: usize, mut add: impl FnMut(usize, Point)) {
+fn subdivide(ring: &[Point], parts: usize, mut add: impl FnMut(usize, Moments)) {
     let level = |step: usize| step as f64 / parts as f64;
     let band = |ring: &[Point], k: usize, step: usize| {
         clip(&clip(ring, |p| p[k] - level(step)), |p| level(step + 1) - p[k])
@@ -57,14 +78,13 @@ fn subdivide(ring: &[Point], parts: usize, mut add: impl FnMut(usize, Point)) {
 
 /// Cuts polygons, each a list of `rings` and their `signs` (-1 for a hole), into pieces that lie in
 /// one triangle and are at most `spacing` across. Gives each piece's `polygon`, `triangle`, `area`
-/// and the barycentric `weights` of its centroid.
+/// and `nodes`: the barycentric weights of its centroid and of three quadrature points.
 pub fn overlay(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let surface = Surface::read(task.get("mesh"))?;
     let spacing = task.number("spacing")?;
     let tree = Tree::new(&surface);
-    let too_many =
-        || Error::Input(format!("That makes over {MOST_PIECES} integration points. Raise `spacing`."));
-    let mut pieces: BTreeMap<[usize; 3], Point> = BTreeMap::new();
+    let too_many = || Error::Input(format!("That makes over {MOST_PIECES} pieces. Raise `spacing`."));
+    let mut pieces: BTreeMap<[usize; 3], Moments> = BTreeMap::new();
     for (number, polygon) in task.items("polygons")?.into_iter().enumerate() {
         for (ring, &sign) in polygon.items("rings")?.into_iter().zip(polygon.numbers("signs")?.iter()) {
             let ring = surface.lift(&ring.as_numbers().unwrap_or_default());
@@ -84,21 +104,22 @@ pub fn overlay(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
                     return Err(too_many());
                 }
                 subdivide(&inside, parts as usize, |part, moments| {
-                    if moments.iter().sum::<f64>() > 0.0 {
+                    if moments[0] > 0.0 {
                         let sum = pieces.entry([number, triangle, part]).or_default();
-                        *sum = [0, 1, 2].map(|k| sum[k] + sign * moments[k]);
+                        *sum = from_fn(|k| sum[k] + sign * moments[k]);
                     }
                 });
             }
         }
     }
-    pieces.retain(|_, moments| moments.iter().sum::<f64>() > 1e-13);
-    let areas = pieces.iter().map(|(key, moments)| moments.iter().sum::<f64>() * surface.area(key[1]));
-    let weights: Vec<_> = pieces.values().map(|moments| sum_to_one(moments.map(|m| m.max(0.0)))).collect();
+    pieces.retain(|_, moments| moments[0] > 1e-13);
+    let areas = pieces.iter().map(|(key, moments)| moments[0] * surface.area(key[1]));
+    let nodes: Vec<_> = pieces.values().map(nodes).collect();
+    let node = |k: usize| by_column(&nodes.iter().map(|nodes| nodes[k]).collect::<Vec<_>>()).into();
     Ok(Value::record([
         ("polygon", Value::from_indices(pieces.keys().map(|key| key[0]))),
         ("triangle", Value::from_indices(pieces.keys().map(|key| key[1]))),
         ("area", areas.collect::<Vec<_>>().into()),
-        ("weights", by_column(&weights).into()),
+        ("nodes", Value::sequence((0..4).map(node))),
     ]))
 }

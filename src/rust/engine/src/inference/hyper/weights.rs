@@ -1,5 +1,6 @@
 //! Positive weights for the evaluated points, under which they have the surrogate's moments.
 
+use super::copula::Margin;
 use super::surrogate::Estimate;
 use super::Symmetric;
 use crate::vector::{add_scaled, dot, moved, normalise_logs, squared_distance};
@@ -10,7 +11,8 @@ const MEAN: f64 = 1e-4;
 const VARIANCE: f64 = 1e-3;
 const COVARIANCE: f64 = 1e-2;
 const HIGHER: f64 = 2e-2;
-/// Points with less weight are dropped.
+const GROWTH: f64 = 2e-4;
+/// Points that count for less are dropped.
 const LEAST: f64 = 2e-5;
 
 /// Starts from the mass that is nearest to each point, and tilts it exponentially: the change of
@@ -25,18 +27,29 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
         masses[distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0)] += weight;
     }
 
-    // Hermite polynomials, whose means are zero, each over the error that it is allowed.
-    let features = |(z, theta): (&Vec<f64>, &&[f64])| {
+    // Variances grow as exp(2 theta), so a thin upper tail can carry much of one. This is that growth
+    // over its mean, level beyond the last point.
+    let growths = |(k, margin): (usize, &Margin)| {
+        let last = thetas.iter().map(|theta| theta[k]).fold(f64::NEG_INFINITY, f64::max);
+        let growth = |theta: f64| (2.0 * (theta - last).min(0.0)).exp();
+        let mean = margin.table.cumulants(growth)[0];
+        thetas.iter().map(|theta| growth(theta[k]) / mean).collect()
+    };
+    let growths: Vec<Vec<f64>> = copula.margins.iter().enumerate().map(growths).collect();
+
+    // That and Hermite polynomials, with means of zero, each over the error that it is allowed.
+    let features = |(point, z): (usize, &Vec<f64>)| {
         let mut features = Vec::new();
-        for (k, u) in copula.scores(theta).into_iter().enumerate() {
+        for (k, u) in copula.scores(thetas[point]).into_iter().enumerate() {
             features.extend([z[k] / MEAN.sqrt(), (z[k] * z[k] - 1.0) / (2.0 * VARIANCE).sqrt()]);
             features.extend(z[..k].iter().map(|other| z[k] * other / COVARIANCE.sqrt()));
             features.push(u * (u * u - 3.0) / (6.0 * HIGHER).sqrt());
             features.push((u * u * (u * u - 6.0) + 3.0) / (24.0 * HIGHER).sqrt());
+            features.push((growths[k][point] - 1.0) / GROWTH.sqrt());
         }
         features
     };
-    let features: Vec<Vec<f64>> = points.iter().zip(thetas).map(features).collect();
+    let features: Vec<Vec<f64>> = points.iter().enumerate().map(features).collect();
     let tilted = |tilt: &[f64]| {
         let mut weights: Vec<f64> = masses.iter().zip(&features).map(|(mass, f)| mass.ln() + dot(tilt, f)).collect();
         (normalise_logs(&mut weights) + 0.5 * dot(tilt, tilt), weights)
@@ -57,6 +70,10 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
             None => break,
         }
     }
-    let kept: f64 = weights.iter().filter(|&&weight| weight >= LEAST).sum();
-    Ok(weights.into_iter().map(|weight| if weight >= LEAST { weight / kept } else { 0.0 }).collect())
+    for (point, weight) in weights.iter_mut().enumerate() {
+        let counts = *weight * growths.iter().map(|growth| growth[point]).fold(1.0, f64::max) >= LEAST;
+        *weight = if counts { weight.ln() } else { f64::NEG_INFINITY };
+    }
+    normalise_logs(&mut weights);
+    Ok(weights)
 }

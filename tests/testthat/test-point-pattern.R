@@ -25,7 +25,7 @@ test_that("a simulated Cox process is recovered", {
   field <- drop(rnorm(1600) %*% chol(matern_covariance(as.matrix(dist(pixels)), range = 0.4, sd = 1)))
   counts <- rpois(1600, exp(7 + field) / 1600)
   points <- as.matrix(pixels)[rep(1:1600, counts), ] + runif(2 * sum(counts), -0.5, 0.5) / 40
-  mesh <- mesh_2d(boundary = unit_square, max_edge = 0.07)
+  mesh <- mesh_2d(boundary = unit_square, max_edge = 0.03)
   fit_with <- function(spacing) {
     d <- point_pattern(points, unit_square, mesh, spacing = spacing)
     fit_pattern(count ~ matern(x, y, mesh = mesh), rbind(cbind(pixels, count = NA, exposure = 1), d))
@@ -33,7 +33,7 @@ test_that("a simulated Cox process is recovered", {
   fit <- fit_with(NULL)
   hypers <- tidy(fit, "hyper", conf.level = 0.99)
   expect_true(all(hypers$conf.low < c(1, 0.4) & c(1, 0.4) < hypers$conf.high))
-  expect_lt(max(abs(tidy(fit_with(0.02), "hyper")$estimate - hypers$estimate) / hypers$std.error), 0.05)
+  expect_lt(max(abs(tidy(fit_with(0.016), "hyper")$estimate - hypers$estimate) / hypers$std.error), 0.05)
   predicted <- predict(fit)[1:1600, ]
   errors <- (7 + field - predicted$estimate) / predicted$std.error
   expect_equal(sqrt(mean(errors^2)), 1, tolerance = 0.2)

@@ -2,7 +2,8 @@
 #'
 #' The hazard is \eqn{\exp(\eta + b_k)} in the \eqn{k}th interval between `breaks`. The log baseline
 #' \eqn{b} is an `rw1()` over the intervals, labelled `baseline`, about the formula's intercept.
-#' Coefficients are log hazard ratios, close to those of `survival::coxph()`.
+#' Coefficients are log hazard ratios, close to those of `survival::coxph()`; with many tied times,
+#' to those under its `ties = "breslow"`.
 #'
 #' The response is `Surv(time, status)`, or `Surv(start, stop, status)` for delayed entry and
 #' covariates that change. The likelihood is that of the times themselves, so the marginal likelihood
@@ -36,6 +37,12 @@ bind_cox <- function(family, response) {
     response_of(family), " can only be censored on the right. `family_weibull()` takes any censoring."
   )
   if (all(response$missing)) abort(response_of(family), " is missing in every row.")
+  strata <- response$values[["strata"]]
+  if (!is.null(strata)) {
+    if (!is.atomic(strata) || length(strata) != length(times$time)) abort("`strata` must be one column.")
+    is_unknown <- is.na(strata) & !response$missing
+    refuse_responses(response, is_unknown, "`strata` is missing. Leave such rows out with `subset`.")
+  }
   breaks <- family$breaks
   if (length(breaks) <= 1L) breaks <- cox_breaks(times, breaks)
   refuse_responses(
@@ -44,8 +51,7 @@ bind_cox <- function(family, response) {
   )
   list(
     columns = list(times$status, times$time - times$entry), task = list(kind = "poisson"), breaks = breaks,
-    centre = log_event_rate(times, 1),
-    expansion = expand_cox(family, times, breaks, response$values[["strata"]])
+    centre = log_event_rate(times, 1), expansion = expand_cox(family, times, breaks, strata)
   )
 }
 

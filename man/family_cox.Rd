@@ -21,7 +21,8 @@ A family for \code{\link[=lgm]{lgm()}}.
 \description{
 The hazard is \eqn{\exp(\eta + b_k)} in the \eqn{k}th interval between \code{breaks}. The log baseline
 \eqn{b} is an \code{rw1()} over the intervals, labelled \code{baseline}, about the formula's intercept.
-Coefficients are log hazard ratios, close to those of \code{survival::coxph()}.
+Coefficients are log hazard ratios, close to those of \code{survival::coxph()}; with many tied times,
+to those under its \code{ties = "breslow"}.
 }
 \details{
 The response is \code{Surv(time, status)}, or \code{Surv(start, stop, status)} for delayed entry and

@@ -44,6 +44,7 @@ test_that("bad responses are errors that name the user's rows", {
   skip_if_not_installed("survival")
   expect_refusal("poisson", survival::Surv(1:2, 0:1), "family_weibull")
   expect_refusal("cox", survival::Surv(1:2, 0:1, type = "left"), "on the right.*row 1")
+  expect_refusal("cox", survival::Surv(1:2, 0:1), "`strata`.*row 2", values = list(strata = c("a", NA)))
   expect_refusal(family_cox(0:2), survival::Surv(c(1, 3), c(1, 1)), "cover.*row 2")
 })
 

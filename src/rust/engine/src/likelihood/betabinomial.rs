@@ -37,6 +37,20 @@ fn ln_gamma_drop<P: Scalar, T: Over<P>>(x: P, a: T) -> T {
     (a - x + 0.5) * ln_ratio + a * (x.ln() - 1.0) - term(1.0, 12.0) + term(3.0, 360.0) - term(5.0, 1260.0)
 }
 
+/// The log probability of no success, Σ ln(1 − a / (precision + k)) over the trials k from 0, where
+/// `a` is the first shape. It keeps its relative accuracy for small a.
+fn ln_no_success<P: Scalar, T: Over<P>>(a: T, precision: P, trials: f64) -> T {
+    let direct = trials.min(32.0);
+    let mut sum = T::constant(0.0);
+    for k in 0..direct as u32 {
+        sum = sum + (-a / (precision + f64::from(k))).ln_1p();
+    }
+    if trials > direct {
+        sum = sum + (ln_gamma_drop(precision + direct, a) - ln_gamma_drop(precision + trials, a));
+    }
+    sum
+}
+
 /// The probabilities of fewer successes than the row's, and of no more.
 fn lower_tail([a, b]: [f64; 2], [y, failures]: Row) -> [f64; 2] {
     let trials = y + failures;
@@ -76,11 +90,17 @@ impl Family for BetaBinomial {
 
     fn kernel<P: Scalar, T: Over<P>>(&self, &precision: &P, [successes, failures]: Row, eta: T) -> T {
         let [p, q] = self.0.tails(eta);
-        ln_multichoose(p * precision, successes) + ln_multichoose(q * precision, failures)
+        if successes > 0.0 {
+            ln_multichoose(p * precision, successes) + ln_multichoose(q * precision, failures)
+        } else if p.value() < 0.5 {
+            ln_no_success(p * precision, precision, failures)
+        } else {
+            ln_multichoose(q * precision, failures) - ln_multichoose(precision, failures)
+        }
     }
 
     fn normaliser<P: Scalar>(&self, &precision: &P, [successes, failures]: Row) -> P {
-        -ln_multichoose(precision, successes + failures)
+        -ln_multichoose(precision, if successes > 0.0 { successes + failures } else { 0.0 })
     }
 
     fn cdf(&self, &precision: &f64, [successes, failures]: Row, eta: f64) -> [f64; 2] {
@@ -109,23 +129,5 @@ impl Family for BetaBinomial {
 impl Count for BetaBinomial {
     fn with_count(&self, [successes, failures]: Row, count: f64) -> Row {
         [count, successes + failures - count]
-    }
-
-    /// With a the first shape, f(0) = Π (1 − a / (precision + k)) over the trials k, from 0.
-    fn ln_zero<P: Scalar, T: Over<P>>(&self, precision: &P, row: Row, eta: T) -> T {
-        let p = self.0.ln_cdf(eta).exp();
-        if p.value() > 0.5 {
-            return self.ln_mass::<P, T>(precision, row, 0.0, eta);
-        }
-        let (a, trials) = (p * *precision, row[0] + row[1]);
-        let direct = trials.min(32.0);
-        let mut sum = T::constant(0.0);
-        for k in 0..direct as u32 {
-            sum = sum + (-a / (*precision + f64::from(k))).ln_1p();
-        }
-        if trials > direct {
-            sum = sum + (ln_gamma_drop(*precision + direct, a) - ln_gamma_drop(*precision + trials, a));
-        }
-        sum
     }
 }

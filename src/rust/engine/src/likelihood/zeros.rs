@@ -14,27 +14,11 @@ use super::Likelihood;
 use crate::math::{Over, Scalar};
 use crate::{Error, Result, Value};
 
-/// A family whose first column is a count.
+/// A family whose first column is a count. At a count of zero its normaliser must be 0, and its kernel,
+/// ln f(0), must keep its relative accuracy as f(0) nears 1.
 pub trait Count: Family {
     /// The same row, had it shown another count.
     fn with_count(&self, row: Self::Row, count: f64) -> Self::Row;
-
-    /// ln f(count)
-    fn ln_mass<P: Scalar, T: Over<P>>(
-        &self,
-        at: &Self::Constants<P>,
-        row: Self::Row,
-        count: f64,
-        eta: T,
-    ) -> T {
-        let row = self.with_count(row, count);
-        self.kernel::<P, T>(at, row, eta) + self.normaliser::<P>(at, row)
-    }
-
-    /// ln f(0). Truncation needs it to keep its relative accuracy as f(0) nears 1.
-    fn ln_zero<P: Scalar, T: Over<P>>(&self, at: &Self::Constants<P>, row: Self::Row, eta: T) -> T {
-        self.ln_mass::<P, T>(at, row, 0.0, eta)
-    }
 
     /// Whether η is the natural parameter, in which case truncation keeps the density log-concave.
     fn is_exponential_family(&self) -> bool {
@@ -42,16 +26,10 @@ pub trait Count: Family {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Zeros {
-    Inflated,
-    Hurdle,
-    Truncated,
-}
-
-struct ZeroModified<F> {
+struct ZeroModified<F, const INFLATED: bool> {
     count: F,
-    zeros: Zeros,
+    /// Whether p is a parameter, or else 0.
+    has_zeros: bool,
 }
 
 struct Constants<F: Family, P: Scalar> {
@@ -62,8 +40,8 @@ struct Constants<F: Family, P: Scalar> {
     ln_rest: P,
 }
 
-/// The row, and whether its count is zero.
-type Row<F> = (<F as Family>::Row, bool);
+/// The row and its count.
+type Row<F> = (<F as Family>::Row, f64);
 
 /// Binds a count family, with the `zeros` that `family` asks for, if any.
 pub fn bind_count<F: Count>(
@@ -74,37 +52,41 @@ pub fn bind_count<F: Count>(
     if !family.has("zeros") {
         return bind(count, response);
     }
-    let zeros = match family.text("zeros")? {
-        "inflated" => Zeros::Inflated,
-        "hurdle" => Zeros::Hurdle,
-        "truncated" => Zeros::Truncated,
-        other => return Err(Error::Malformed(format!("zeros cannot be `{other}`"))),
-    };
-    bind(ZeroModified { count, zeros }, response)
+    match family.text("zeros")? {
+        "inflated" => bind(ZeroModified::<F, true> { count, has_zeros: true }, response),
+        "hurdle" => bind(ZeroModified::<F, false> { count, has_zeros: true }, response),
+        "truncated" => bind(ZeroModified::<F, false> { count, has_zeros: false }, response),
+        other => Err(Error::Malformed(format!("zeros cannot be `{other}`"))),
+    }
 }
 
-impl<F: Count> ZeroModified<F> {
+impl<F: Count, const INFLATED: bool> ZeroModified<F, INFLATED> {
+    fn ln_zero<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, row: F::Row, eta: T) -> T {
+        self.count.kernel::<P, T>(&at.count, self.count.with_count(row, 0.0), eta)
+    }
+
     /// f(0) and 1 − f(0) where zeros are removed, and otherwise 0 and 1.
     fn removed_and_kept(&self, at: &Constants<F, f64>, row: F::Row, eta: f64) -> (f64, f64) {
-        if self.zeros == Zeros::Inflated {
+        if INFLATED {
             return (0.0, 1.0);
         }
-        let ln_zero = self.count.ln_zero(&at.count, row, eta);
+        let ln_zero = self.ln_zero(at, row, eta);
         (ln_zero.exp(), (-ln_zero.exp_m1()).max(f64::MIN_POSITIVE))
     }
 }
 
-impl<F: Count> Family for ZeroModified<F> {
+impl<F: Count, const INFLATED: bool> Family for ZeroModified<F, INFLATED> {
     type Row = Row<F>;
     type Constants<P: Scalar> = Constants<F, P>;
     const COLUMNS: usize = F::COLUMNS;
+    const VECTORISES: bool = INFLATED && F::VECTORISES;
 
     fn parameters(&self) -> usize {
-        self.count.parameters() + usize::from(self.zeros != Zeros::Truncated)
+        self.count.parameters() + usize::from(self.has_zeros)
     }
 
     fn row(&self, columns: &[f64]) -> Row<F> {
-        (self.count.row(columns), columns[0] == 0.0)
+        (self.count.row(columns), columns[0])
     }
 
     fn constants<P: Scalar>(&self, parameters: &[P]) -> Constants<F, P> {
@@ -117,36 +99,35 @@ impl<F: Count> Family for ZeroModified<F> {
         self.count.start(row)
     }
 
-    fn kernel<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, (row, is_zero): Row<F>, eta: T) -> T {
-        let own = || self.count.kernel::<P, T>(&at.count, row, eta);
-        let ln_zero = || self.count.ln_zero::<P, T>(&at.count, row, eta);
-        match (self.zeros == Zeros::Inflated, is_zero) {
-            (true, false) => own(),
-            (false, true) => T::constant(0.0),
-            // Where f(0) vanishes its derivatives may overflow, so the limit stands in.
-            (is_inflated, _) => match ln_zero() {
-                ln_zero if is_inflated && ln_zero.value() > -700.0 => {
-                    (ln_zero + (at.ln_rest - at.ln_p)).ln_1p_exp()
-                }
-                _ if is_inflated => T::constant(0.0),
-                ln_zero if ln_zero.value() > -700.0 => own() - ln_zero.ln_1m_exp(),
-                _ => own(),
-            },
+    /// Where f(0) vanishes its derivatives may overflow, so the limit stands in.
+    #[inline(always)]
+    fn kernel<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, (row, y): Row<F>, eta: T) -> T {
+        let zero = T::constant(0.0);
+        if !INFLATED && y == 0.0 {
+            return zero;
         }
+        let own = self.count.kernel::<P, T>(&at.count, row, eta);
+        if INFLATED {
+            let floored = if own.value() > -700.0 { own } else { T::constant(-700.0) };
+            let mixed = (floored + (at.ln_rest - at.ln_p)).ln_1p_exp();
+            return if y == 0.0 { mixed } else { own };
+        }
+        let ln_zero = self.ln_zero::<P, T>(at, row, eta);
+        own - if ln_zero.value() > -700.0 { ln_zero.ln_1m_exp() } else { zero }
     }
 
-    fn normaliser<P: Scalar>(&self, at: &Constants<F, P>, (row, is_zero): Row<F>) -> P {
-        if is_zero {
+    fn normaliser<P: Scalar>(&self, at: &Constants<F, P>, (row, y): Row<F>) -> P {
+        if y == 0.0 {
             return at.ln_p;
         }
         self.count.normaliser::<P>(&at.count, row) + at.ln_rest
     }
 
-    fn cdf(&self, at: &Constants<F, f64>, (row, is_zero): Row<F>, eta: f64) -> [f64; 2] {
+    fn cdf(&self, at: &Constants<F, f64>, (row, y): Row<F>, eta: f64) -> [f64; 2] {
         let (removed, kept) = self.removed_and_kept(at, row, eta);
         let [below, up_to] = self.count.cdf(&at.count, row, eta);
         let mixed = |cdf: f64| at.p + (1.0 - at.p) * ((cdf - removed) / kept).clamp(0.0, 1.0);
-        [if is_zero { 0.0 } else { mixed(below) }, mixed(up_to)]
+        [if y == 0.0 { 0.0 } else { mixed(below) }, mixed(up_to)]
     }
 
     fn mean(&self, at: &Constants<F, f64>, (row, _): Row<F>, eta: f64) -> f64 {
@@ -160,13 +141,16 @@ impl<F: Count> Family for ZeroModified<F> {
         let (_, kept) = self.removed_and_kept(at, row, eta);
         if kept > 0.01 {
             let mut draws = std::iter::repeat_with(|| self.count.sample(&at.count, row, eta, rng));
-            return draws.find(|&y| y != 0.0 || self.zeros == Zeros::Inflated).unwrap_or(f64::NAN);
+            return draws.find(|&y| y != 0.0 || INFLATED).unwrap_or(f64::NAN);
         }
         // Nearly every draw would be a rejected zero, so invert the distribution function instead.
         let (mut left, mut count) = (kept * rng.random::<f64>(), 0.0);
         loop {
             count += 1.0;
-            let mass = self.count.ln_mass(&at.count, row, count, eta).exp();
+            let row = self.count.with_count(row, count);
+            let mass = (self.count.kernel::<f64, f64>(&at.count, row, eta)
+                + self.count.normaliser::<f64>(&at.count, row))
+            .exp();
             left -= mass;
             if !(left > 0.0 && mass > 1e-12 * kept) {
                 return count;
@@ -175,6 +159,6 @@ impl<F: Count> Family for ZeroModified<F> {
     }
 
     fn is_log_concave(&self) -> bool {
-        self.zeros != Zeros::Inflated && self.count.is_exponential_family()
+        !INFLATED && self.count.is_exponential_family()
     }
 }

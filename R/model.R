@@ -61,11 +61,6 @@ add_expansion_terms <- function(model, r) {
   model
 }
 
-all_parts <- function(model) {
-  parts <- lapply(model$responses, function(response) c(response$parts, response$expansion_parts))
-  unlist(parts, recursive = FALSE, use.names = FALSE)
-}
-
 # Numbers the fixed effects' nodes. The first `dense_nodes` go to the engine as a dense matrix, which has
 # no multiplier, so coefficients that are shared come after them, with the mostly-zero columns.
 place_fixed <- function(model) {
@@ -88,7 +83,8 @@ place_fixed <- function(model) {
 build_block <- function(k, model) {
   entry <- model$terms[[k]]
   owner <- model$responses[[entry$owner]]
-  uses <- Filter(function(part) part$kind == "block" && part$source == k, all_parts(model))
+  parts <- lapply(c(list(owner), model$responses[-entry$owner]), function(r) c(r$parts, r$expansion_parts))
+  uses <- Filter(function(part) part$kind == "block" && part$source == k, unlist(parts, recursive = FALSE))
   values <- if (length(uses) == 1L) uses[[1L]]$values else pool_values(uses)
   label <- names(model$terms)[k]
   block <- build_term(entry$term, values, list(scale = owner$observed$scale, env = owner$scope, label = label))

@@ -37,12 +37,14 @@ free_names <- function(expressions, columns) {
   names[!names %in% variables[variables %in% columns]]
 }
 
-# The variables in arguments such as `graph = g`, which update() evaluates again.
+# The variables in arguments such as `graph = g`, which update() evaluates again, and all that a function
+# written there uses, since the scope is its environment.
 setting_names <- function(calls) {
   unlist(lapply(calls, function(call) {
     if (!is.call(call) || is.null(names(call))) return()
-    settings <- as.list(call)[!names(call) %in% c("", "by", "effects", "group")]
-    c(all.vars(as.expression(settings)), setting_names(list(call[["group"]])))
+    settings <- as.expression(as.list(call)[!names(call) %in% c("", "by", "effects", "group")])
+    names <- all.names(settings, unique = TRUE)
+    c(if ("function" %in% names) names else all.vars(settings), setting_names(list(call[["group"]])))
   }))
 }
 

@@ -177,11 +177,13 @@ keep_effect <- function(entries, block, part) {
   sparse_entries(entries, effects[effect] == part$effect)
 }
 
-# The values of all the parts that use one term, one after another.
+# The values of all the parts that use one term, one after another. Covariates that only multiply the term
+# set the unit of its default prior, and stay those of the first part, which defined it.
 pool_values <- function(parts) {
-  values <- lapply(parts, point_values)
-  pooled <- lapply(seq_along(values[[1L]]), function(k) {
-    columns <- lapply(values, `[[`, k)
+  values <- unname(lapply(parts, point_values))
+  pooled <- lapply(names(values[[1L]]), function(name) {
+    columns <- lapply(values, `[[`, name)
+    if (startsWith(name, "effect.") || (name == "by" && is.numeric(columns[[1L]]))) return(columns[[1L]])
     if (length(dim(columns[[1L]])) == 2L) return(do.call(rbind, columns))
     is_factor <- vapply(columns, is.factor, NA)
     if (any(is_factor) && !all(is_factor)) columns <- lapply(columns, as.factor)

@@ -93,6 +93,11 @@ test_that("a fit leaves the caller's environment behind, and works in a new proc
 })
 
 test_that("the stored model gives the engine the same task again", {
+  fit <- local({
+    rate <- 2
+    exponential <- function(s) dexp(s, rate, log = TRUE)
+    lgm(y ~ x + iid(g, sd = prior_custom(function(s) exponential(s))), d, poisson())
+  })
   again <- engine("fit", list(model = engine_model(fit$model), control = unclass(fit$control)))
   expect_identical(again$marginals, fit$posterior$marginals)
   fit$format_version <- 2L

@@ -75,6 +75,13 @@ test_that("a term is shared within one formula, and averaged over matrix indices
   expect_moments(tidy(fit, "random"), exact$mean, exact$sd)
 })
 
+test_that("sharing a slope leaves its default prior alone", {
+  marker <- observe(v ~ iid(g, effects = ~ 1 + x, name = "u"), d)
+  slope <- observe(z ~ shared("u", x = 1000, effect = "x", scale = 0.001), d)
+  priors <- function(...) subset(prior_summary(lgm(list(...))), term == "u.sd")$prior
+  expect_identical(priors(b = slope, a = marker), priors(a = marker))
+})
+
 test_that("mistakes in joint models are explained", {
   first <- observe(v ~ x + iid(g, name = "u"), d)
   with_second <- function(formula, ...) lgm(list(a = first, b = observe(formula, d)), ...)

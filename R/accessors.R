@@ -42,7 +42,7 @@ fixef <- function(object, ...) {
 }
 
 #' @rawNamespace S3method(nlme::fixef, lgm_fit)
-fixef.lgm_fit <- function(object, ...) coef.lgm_fit(object, ...)
+fixef.lgm_fit <- function(object, ...) coef.lgm_fit(object, ...) # nolint: object_name_linter.
 
 #' @rdname lgm_methods
 #' @export
@@ -51,7 +51,7 @@ ranef <- function(object, ...) {
 }
 
 #' @rawNamespace S3method(nlme::ranef, lgm_fit)
-ranef.lgm_fit <- function(object, ...) {
+ranef.lgm_fit <- function(object, ...) { # nolint: object_name_linter.
   reject_dots("ranef", ...)
   table <- tidy(object, "random")
   rows <- split(seq_len(nrow(table)), factor(table$term, block_labels(object$model$blocks)))
@@ -64,7 +64,8 @@ confint.lgm_fit <- function(object, parm = NULL, level = 0.95, ...) {
   reject_dots("confint", ...)
   headings <- percent_labels(interval_probabilities(level, "level")[-2L], " ")
   table <- tidy(object, conf.level = level)
-  limits <- matrix(c(table$conf.low, table$conf.high), ncol = 2L, dimnames = list(row_labels(table), headings))
+  limits <- cbind(table$conf.low, table$conf.high)
+  dimnames(limits) <- list(row_labels(table), headings)
   if (is.numeric(parm)) parm <- rownames(limits)[parm]
   if (!is.null(parm)) check_option(parm, "parm", rownames(limits), several = TRUE)
   limits[parm %||% (table$effect == "fixed"), , drop = FALSE]

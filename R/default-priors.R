@@ -11,23 +11,23 @@
 #' | quantity | default |
 #' |---|---|
 #' | the predictor at the covariates' means | \eqn{N(m, (10 s)^2)} |
-#' | the other coefficients | \eqn{N(0, (5 s)^2 C^{-1})}, with \eqn{C} the covariance matrix of their columns |
+#' | the other coefficients | \eqn{N(0, (5 s)^2 C^{-1})}, with \eqn{C} their columns' covariance |
 #' | the coefficient of an aliased column \eqn{x} | \eqn{N(0, (5 s / sd(x))^2)} |
-#' | mostly-zero columns, where there are over 50 | \eqn{N(0, (10 s / a)^2)}, with \eqn{a} the size of the nonzero values |
+#' | over 50 mostly-zero columns | \eqn{N(0, (10 s / a)^2)}, with \eqn{a} the size of their nonzero values |
 #'
 #' For one covariate, or uncorrelated ones, a slope's prior is \eqn{N(0, (5 s / sd(x))^2)}. The joint form is
 #' Zellner's g-prior. Under it the fit does not depend on the contrasts of a factor, or on the origin of a
 #' covariate that is squared or in an interaction, and it keeps the posterior finite under separation.
 #'
 #' Means and covariances are those of the rows with an observed response. With more columns than rows,
-#' \eqn{C} is replaced by its diagonal. Where no combination of the columns is constant, \eqn{s} is replaced by
-#' \eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of the rows, as for a factor
-#' with many levels, and is held at zero rather than at its mean.
+#' \eqn{C} is replaced by its diagonal. Where no combination of the columns is constant, \eqn{s} is
+#' replaced by \eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of
+#' the rows, as for a factor with many levels, and is held at zero rather than at its mean.
 #'
 #' @section Hyperparameters:
 #' | owner | argument | default |
 #' |---|---|---|
-#' | every latent term | `sd` | `prior_pc_sd(3 * s, 0.05)`, per unit of a slope or a numeric `by`: see [lgm_terms] |
+#' | latent terms | `sd` | `prior_pc_sd(3 * s, 0.05)`, per unit of a slope or `by`: see [lgm_terms] |
 #' | terms with `effects` | `cor` | `prior_lkj(1)` |
 #' | `ar1()`, `ar()` | `rho`, the first `pacf` | uniform |
 #' | `ar()` | further `pacf` | `prior_pc_cor(0.5, 0.5)` |

@@ -3,7 +3,7 @@
 new_design <- function(rows, dense, sparse) list(rows = rows, dense = dense, sparse = sparse)
 
 new_piece <- function(entries, node_offset) {
-  list(i = entries$i, j = entries$j, x = entries$x, row_offset = 0L, node_offset = node_offset, scale = integer())
+  c(entries[c("i", "j", "x")], list(row_offset = 0L, node_offset = node_offset, scale = integer()))
 }
 
 # The design of any `size` rows: the sum of `parts`, which carry their values at those rows.
@@ -108,7 +108,9 @@ likelihood_design <- function(model) {
   stack_designs(model = model, lapply(model$responses, function(response) {
     likelihood <- likelihood_rows(response)
     parts <- response$parts
-    if (!identical(likelihood$origin, seq_along(response$rows))) parts <- parts_at_rows(parts, likelihood$origin)
+    if (!identical(likelihood$origin, seq_along(response$rows))) {
+      parts <- parts_at_rows(parts, likelihood$origin)
+    }
     parts <- c(parts, parts_at_rows(response$expansion_parts, likelihood$rows))
     predictor_design(model, parts, length(likelihood$rows))
   }))

@@ -30,11 +30,15 @@ build_fixed <- function(response, control) {
 
 factor_levels <- function(value, name) {
   if (is.logical(value) && !is.matrix(value)) return(c("FALSE", "TRUE"))
-  if (is.complex(value) || is.raw(value) || isS4(value)) abort("`", name, "` must be numeric or a factor.")
-  if (!is.factor(value) && !is.character(value)) return(NULL)
+  if (is.factor(value) || is.character(value)) return(levels_in_use(value, name))
+  if (!is.numeric(unclass(value)) && !is.logical(value)) abort("`", name, "` must be numeric or a factor.")
+  NULL
+}
+
+levels_in_use <- function(value, name) {
   levels <- if (is.factor(value)) levels(value)[tabulate(value, nlevels(value)) > 0L] else sort(unique(value))
   if (length(levels) < 2L) {
-    abort("`", name, "` has the single level \"", levels, "\" in the rows in use. Remove it from the formula.")
+    abort("`", name, "` has the single level \"", levels, "\" in the rows in use. Remove the term.")
   }
   if (!is.null(attr(value, "contrasts")) && length(levels) < nlevels(value)) {
     warn("`", name, "` has unused levels, so the default contrasts replace its own.", class = "contrasts")

@@ -1,43 +1,45 @@
 # Splits a formula's right side into `fixed` (a terms object), `offsets` (expressions), `latent`
 # (lgm_terms) and `shared` (requests). `calls` are the summands of the last three.
 parse_formula <- function(observation, scope) {
-  formula <- observation$formula
+  response <- observation$formula[[2L]]
+  rhs <- observation$formula[[3L]]
+  if (own_call_name(rhs) %in% c("|", "||")) {
+    abort("A random effect needs its parentheses, as in `y ~ x + (1 | g)`.")
+  }
   found <- list(offsets = list(), latent = list(), shared = list(), calls = list())
-  keep <- function(kind, items, call) {
+  fixed <- strip_summands(rhs, scope, function(kind, items, call) {
     found[[kind]] <<- c(found[[kind]], items)
     found$calls <<- c(found$calls, call)
     NULL
-  }
-  strip <- function(e) {
-    if (!is.call(e)) return(e)
-    head <- call_name(e)
-    if (head %in% c("+", "-") && length(e) == 3L) {
-      left <- strip(e[[2L]])
-      right <- if (head == "+") strip(e[[3L]]) else check_fixed(e[[3L]], e, scope)
-      return(if (is.null(right)) left else as.call(c(e[[1L]], left, right)))
-    }
-    if (head == "offset" && length(e) == 2L) return(keep("offsets", e[[2L]], e))
-    if (head == "shared") return(keep("shared", list(read_shared(e, scope)), e))
-    latent <- term_from_call(e, scope)
-    if (!is.null(latent)) return(keep("latent", latent, e))
-    if (head != "(") return(check_fixed(e, e, scope))
-    inner <- strip(e[[2L]])
-    if (!is.null(inner)) call("(", inner)
-  }
-  if (own_call_name(formula[[3L]]) %in% c("|", "||")) {
-    abort("A random effect needs its parentheses, as in `y ~ x + (1 | g)`.")
-  }
-  fixed <- strip(formula[[3L]]) %||% 1
+  })
   if ("." %in% all.vars(fixed)) {
-    variables <- lapply(c(found$latent, found$shared), `[[`, "variables")
-    taken <- c(formula[[2L]], observation$weights, observation$family$variables, found$offsets, unlist(variables))
+    variables <- lapply(c(found$latent, found$shared, list(observation$family)), `[[`, "variables")
+    taken <- c(response, observation$weights, found$offsets, unlist(variables))
     fixed <- expand_dot(fixed, observation$data, taken)
   }
-  found$fixed <- fixed_terms(fixed)
-  if (any(vapply(as.list(attr(found$fixed, "variables"))[-1L], identical, NA, formula[[2L]]))) {
-    abort("The response `", deparse1(formula[[2L]]), "` is also on the right of the formula. Remove it there.")
+  found$fixed <- fixed_terms(fixed %||% 1)
+  if (any(vapply(as.list(attr(found$fixed, "variables"))[-1L], identical, NA, response))) {
+    abort("The response `", deparse1(response), "` is also on the right of the formula. Remove it there.")
   }
   found
+}
+
+# The sum `e` without the summands that are not fixed effects, which go to `keep()`. NULL if none is left.
+strip_summands <- function(e, scope, keep) {
+  if (!is.call(e)) return(e)
+  head <- call_name(e)
+  if (head %in% c("+", "-") && length(e) == 3L) {
+    left <- strip_summands(e[[2L]], scope, keep)
+    right <- if (head == "+") strip_summands(e[[3L]], scope, keep) else check_fixed(e[[3L]], e, scope)
+    return(if (is.null(right)) left else as.call(c(e[[1L]], left, right)))
+  }
+  if (is_term_call(e)) return(keep("latent", term_from_call(e, scope), e))
+  switch(head,
+    offset = if (length(e) == 2L) keep("offsets", e[[2L]], e) else abort("`offset()` takes one argument."),
+    shared = keep("shared", list(read_shared(e, scope)), e),
+    "(" = strip_summands(e[[2L]], scope, keep),
+    check_fixed(e, e, scope)
+  )
 }
 
 # The name of the function that a call calls, without its package.
@@ -81,21 +83,24 @@ is_foreign <- function(call, head, scope) {
 # R-INLA's f() and mgcv's smooths.
 reject_foreign_term <- function(call, head, scope) {
   if ((!is_foreign(call, head, scope) && is.null(call[["model"]])) || length(call) < 2L) return()
+  abort(
+    "`", deparse1(call), "` is ", if (head == "f") "R-INLA" else "mgcv", "'s notation. ",
+    "In lapwing each model is a term of its own, such as `", native_form(call, head), "`."
+  )
+}
+
+native_form <- function(call, head) {
   positional <- as.list(call)[-1L][!nzchar(names(call)[-1L] %||% character(length(call) - 1L))]
   index <- vapply(positional, deparse1, "")
   model <- if (head == "f") call[["model"]] %||% "iid" else if (identical(call[["bs"]], "re")) "iid"
   model <- if (is.character(model)) model else if (length(index) > 1L || head == "f") "matern" else "rw2"
-  form <- switch(model,
+  switch(model,
     matern = paste0("matern(", if (head == "f") "x, y" else toString(index), ", mesh = mesh)"),
     besag = , bym2 = paste0(model, "(", index[1L], ", graph = graph)"),
     bym = paste0("bym2(", index[1L], ", graph = graph)"),
     seasonal = paste0("seasonal(", index[1L], ", period = 12)"),
     rw1 = , rw2 = , ar1 = , iid = , ou = paste0(model, "(", index[1L], ")"),
     paste0("rw2(", index[1L], ")")
-  )
-  abort(
-    "`", deparse1(call), "` is ", if (head == "f") "R-INLA" else "mgcv", "'s notation. ",
-    "In lapwing each model is a term of its own, such as `", form, "`."
   )
 }
 

@@ -62,7 +62,7 @@ evaluate <- function(expression, data, scope, size = NULL) {
   value <- if (is.name(expression)) .subset2(data, as.character(expression))
   value <- value %||% look_up(expression, data, scope)
   if (inherits(value, "POSIXlt")) value <- as.POSIXct(value)
-  if (is.null(value) || !(is.atomic(value) || isS4(value) || inherits(value, "sfc"))) {
+  if (!is_column(value)) {
     abort(
       "`", deparse1(expression), "` must be a column of the data, a vector or a matrix, but is ",
       if (is.null(value)) "NULL" else paste("a", class(value)[1L]), "."
@@ -72,6 +72,8 @@ evaluate <- function(expression, data, scope, size = NULL) {
   if (length(value) == 1L && !is.name(expression)) return(rep(value, size))
   abort("`", deparse1(expression), "` has ", NROW(value), " values, but the data have ", size, " rows.")
 }
+
+is_column <- function(x) !is.null(x) && (is.atomic(x) || isS4(x) || inherits(x, "sfc"))
 
 # The parts with their values at any data. With `keep`, values that a part already has stay.
 evaluate_parts <- function(parts, data, scope, size, keep = FALSE) {

@@ -14,7 +14,8 @@ marginals <- function(fit, terms = NULL) {
   fixed <- fixed_quantities(fit, layout)
   hypers <- hyper_quantities(fit)
   labels <- block_labels(fit$model$blocks)
-  if (!is.null(terms)) check_option(terms, "terms", unique(c(fixed$term, hypers$term, labels)), several = TRUE)
+  known <- unique(c(fixed$term, hypers$term, labels))
+  if (!is.null(terms)) check_option(terms, "terms", known, several = TRUE)
   chosen <- function(rows) if (is.null(terms)) rows else lapply(rows, `[`, rows$term %in% terms)
   list2DF(bind_columns(list(
     target_densities(fit, chosen(fixed)), hyper_densities(chosen(hypers)),
@@ -29,7 +30,8 @@ target_densities <- function(fit, rows, points = 101L) {
 
 hyper_densities <- function(rows) {
   x <- lapply(rows$marginal, `[[`, "x")
-  density_columns(rows, lengths(x), list(x = unlist(x), density = unlist(lapply(rows$marginal, `[[`, "density"))))
+  density <- lapply(rows$marginal, `[[`, "density")
+  density_columns(rows, lengths(x), list(x = unlist(x), density = unlist(density)))
 }
 
 density_columns <- function(rows, points, grid) {

@@ -26,7 +26,8 @@ build_model <- function(observations, control) {
 add_term <- function(model, r, term, part, slot) {
   if (part$label %in% names(model$terms)) {
     abort(
-      "Two terms have the label `", part$label, "`. Tell them apart with `name`, as in `iid(g, name = \"a\")`."
+      "Two terms have the label `", part$label, "`. ",
+      "Tell them apart with `name`, as in `iid(g, name = \"a\")`."
     )
   }
   part$source <- length(model$terms) + 1L
@@ -87,9 +88,7 @@ build_block <- function(k, model) {
   uses <- Filter(function(part) part$kind == "block" && part$source == k, unlist(parts, recursive = FALSE))
   values <- if (length(uses) == 1L) uses[[1L]]$values else pool_values(uses)
   label <- names(model$terms)[k]
-  block <- build_term(entry$term, values, list(scale = owner$observed$scale, env = owner$scope, label = label))
-  block$label <- label
-  block
+  build_term(entry$term, values, list(scale = owner$observed$scale, env = owner$scope, label = label))
 }
 
 constrain_blocks <- function(model) {

@@ -10,7 +10,7 @@
 #' | `name` | what is shared | `...` |
 #' |---|---|---|
 #' | a term's `name` | the term | its indices in order; `by` and its other variables by name |
-#' | a response | its whole predictor, without offsets or a Cox baseline | variables to replace, as `t = mid` |
+#' | a response | its predictor, without offsets or a Cox baseline | variables to replace, as `t = mid` |
 #' | a coefficient, as `"a.x"` | the coefficient | the covariate that it multiplies |
 #'
 #' What `...` leaves out is read from this response's data under the original name. A term's nodes cover

@@ -19,7 +19,8 @@ summary.lgm_fit <- function(object, conf.level = 0.95, ...) { # nolint
     model = unlist(lapply(object$model$responses, describe_response), use.names = FALSE),
     terms = stats::setNames(lengths(lapply(blocks, function(b) block_nodes(b)$level)), block_labels(blocks)),
     conf.level = conf.level, log_marginal_likelihood = object$posterior$log_marginal_likelihood,
-    effective_parameters = object$posterior$effective_parameters, seconds = sum(object$timings[c("r", "engine")])
+    effective_parameters = object$posterior$effective_parameters,
+    seconds = sum(object$timings[c("r", "engine")])
   )
   structure(summary, class = "lgm_summary")
 }
@@ -72,7 +73,9 @@ print_table <- function(title, table, headings, digits, most) {
   if (nrow(table) > most) cat("  and", nrow(table) - most, "more: see tidy()\n")
 }
 
-row_labels <- function(table) ifelse(is.na(table$level), table$term, paste0(table$term, "[", table$level, "]"))
+row_labels <- function(table) {
+  ifelse(is.na(table$level), table$term, paste0(table$term, "[", table$level, "]"))
+}
 
 describe_response <- function(response) {
   observed <- length(response$informative)

@@ -12,7 +12,8 @@
 #' prior_summary(lgm(weight ~ Time + (1 | Chick), ChickWeight, prior = prior_normal(0, 10)))
 #' @export
 prior_summary <- function(object, ...) {
-  if (inherits(object, "lgm_fit")) prior_summary.lgm_fit(object, ...) else rstantools::prior_summary(object, ...)
+  if (inherits(object, "lgm_fit")) return(prior_summary.lgm_fit(object, ...))
+  rstantools::prior_summary(object, ...)
 }
 
 #' @rawNamespace S3method(rstantools::prior_summary, lgm_fit)
@@ -34,5 +35,6 @@ coefficient_priors <- function(response) {
   text <- vapply(seq_along(priors$sd), function(k) format(prior_normal(priors$mean[k], priors$sd[k])), "")
   centred <- priors$is_default & response$fixed$names == "(Intercept)" & length(text) > 1L
   text[centred] <- paste(text[centred], "at the covariates' means")
-  new_quantities("fixed", coefficient_names(response), NA_character_, prior = text, default = priors$is_default)
+  terms <- coefficient_names(response)
+  new_quantities("fixed", terms, NA_character_, prior = text, default = priors$is_default)
 }

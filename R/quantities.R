@@ -54,10 +54,11 @@ sample_marginal <- function(values, weights) {
   mean <- sum(weights * values)
   sd <- sqrt(sum(weights * (values - mean)^2))
   smooth <- stats::density(
-    values, bw = 0.9 * sd * sum(weights^2)^0.2, weights = weights, n = 256L, from = min(values), to = max(values)
+    values, bw = 0.9 * sd * sum(weights^2)^0.2, weights = weights, from = min(values), to = max(values)
   )
   ranking <- order(values)
-  cdf <- stats::approx(values[ranking], cumsum(weights[ranking]) - weights[ranking] / 2, smooth$x, ties = max)$y
+  below <- cumsum(weights[ranking]) - weights[ranking] / 2
+  cdf <- stats::approx(values[ranking], below, smooth$x, ties = max)$y
   density <- smooth$y / (sum(smooth$y) * diff(smooth$x[1:2]))
   list(x = smooth$x, density = density, cdf = cdf, mean = mean, sd = sd, mode = smooth$x[which.max(density)])
 }

@@ -25,11 +25,13 @@ bind_rows_in_use <- function(response) {
   if (!any(informative)) {
     abort("No row has an observed `", deparse1(observation$formula[[2L]]), "` and a positive weight.")
   }
-  response[c("parts", "y", "offset", "weights", "observed", "selected", "size", "rows", "informative")] <- list(
-    parts, y, extra$offset, extra$weights, observed, selected, length(selected %||% seq_len(size)),
-    if (is.null(selected)) used else which(selected %in% used),
-    if (all(informative)) seq_along(used) else which(informative)
-  )
+  bound <- c(extra, list(
+    parts = parts, y = y, observed = observed, selected = selected,
+    size = length(selected %||% seq_len(size)),
+    rows = if (is.null(selected)) used else which(selected %in% used),
+    informative = if (all(informative)) seq_along(used) else which(informative)
+  ))
+  response[names(bound)] <- bound
   response
 }
 
@@ -89,8 +91,9 @@ drop_incomplete <- function(rows, values, labels, name) {
   culprits <- enumerate(backtick(unique(labels[vapply(gaps, any, NA)])))
   if (all(incomplete)) abort("Every row has a missing value in ", culprits, ".")
   inform(
-    "Left out ", sum(incomplete), " of ", length(rows), " rows", if (!is.null(name)) paste0(" of `", name, "`"),
-    " with a missing value in ", culprits, ": ", enumerate(rows[incomplete]), ".",
+    "Left out ", sum(incomplete), " of ", length(rows), " rows",
+    if (!is.null(name)) paste0(" of `", name, "`"), " with a missing value in ", culprits, ": ",
+    enumerate(rows[incomplete]), ".",
     class = "missing"
   )
   rows[!incomplete]

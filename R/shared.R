@@ -56,7 +56,7 @@ number_repeats <- function(names) {
 # NULL for a scale that is a number.
 scale_hyper <- function(request, label) {
   if (is_number(request$scale)) return(NULL)
-  hyper <- new_hyper("scale", request$scale, NULL, -Inf, Inf, owner = paste0("shared(\"", request$name, "\")"))
+  hyper <- new_hyper("scale", request$scale, NULL, -Inf, Inf, owner = deparse1(request$call))
   hyper$term <- paste0(label, ".scale")
   hyper
 }
@@ -122,7 +122,7 @@ borrow_coefficient <- function(request, model) {
   own <- c(list("(Intercept)" = 1), model$responses[[source]]$parts[[1L]]$variables)[[coefficient]]
   variables <- if (length(request$variables)) request$variables else c(own)
   if (length(variables) != 1L) {
-    abort("`shared(\"", name, "\", x)` must name a coefficient, and the one covariate `x` that it multiplies.")
+    abort("`shared(\"", name, "\", x)` must name a coefficient, and the one covariate that it multiplies.")
   }
   c(new_part("coefficient", name, source, as.list(variables)), coefficient = coefficient)
 }
@@ -160,7 +160,8 @@ point_values <- function(part) {
 
 # A part's design on its block's nodes.
 block_entries <- function(block, part, size) {
-  entries <- withCallingHandlers(block_design(block, point_values(part)), lapwing_error_location = function(e) {
+  values <- point_values(part)
+  entries <- withCallingHandlers(block_design(block, values), lapwing_error_location = function(e) {
     rows <- (e$rows - 1L) %% size + 1L
     e$reword(unique(part$data_rows[rows] %||% rows))
   })
@@ -171,7 +172,7 @@ block_entries <- function(block, part, size) {
 
 keep_effect <- function(entries, block, part) {
   effects <- unique(block_nodes(block)$coefficient)
-  if (is.null(effects)) abort("`effect` in `shared()` is for a term with `effects`, unlike `", block$label, "`.")
+  if (is.null(effects)) abort("`", block$label, "` has no `effects` for `shared()` to pick from.")
   check_option(part$effect, "effect", effects)
   effect <- (entries$j - 1L) %/% working_structure(block$sides$main)$size %% length(effects) + 1L
   sparse_entries(entries, effects[effect] == part$effect)

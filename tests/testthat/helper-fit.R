@@ -12,7 +12,7 @@ gaussian_posterior <- function(y, a, covariance, noise, mean = numeric(ncol(a)))
   covariance <- unname(covariance - gain %*% a %*% covariance)
   list(
     mean = unname(drop(mean + gain %*% residual)), covariance = covariance, sd = sqrt(diag(covariance)),
-    log_evidence = -drop(c(determinant(2 * pi * marginal)$modulus) + residual %*% solve(marginal, residual)) / 2
+    log_evidence = -sum(determinant(2 * pi * marginal)$modulus, residual * solve(marginal, residual)) / 2
   )
 }
 

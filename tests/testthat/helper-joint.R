@@ -6,7 +6,7 @@ infant_deaths <- function() {
   period <- function(deaths, births) {
     data.frame(county = seq_along(deaths), deaths = deaths, expected = births * sum(deaths) / sum(births))
   }
-  adjacency <- t(vapply(spData::ncCR85.nb, function(neighbours) as.double(1:100 %in% neighbours), numeric(100)))
+  adjacency <- t(vapply(spData::ncCR85.nb, function(near) as.double(1:100 %in% near), numeric(100)))
   list(
     early = period(counties$SID74, counties$BIR74), late = period(counties$SID79, counties$BIR79),
     adjacency = adjacency

@@ -34,6 +34,17 @@ test_that("marginals() integrate to one and to tidy()'s means", {
   expect_refused(marginals(fit, "w"), "`terms` must be among")
 })
 
+test_that("three effects report correlations, not partial correlations", {
+  set.seed(3)
+  d <- data.frame(g = rep(1:150, 8), a = rnorm(1200), b = rnorm(1200))
+  effects <- matrix(rnorm(450), 150) %*% chol(0.3 * diag(3) + 0.7)
+  d$y <- rowSums(effects[d$g, ] * cbind(1, d$a, d$b)) + rnorm(1200, sd = 0.1)
+  table <- subset(tidy(lgm(y ~ a + b + (1 + a + b | g), d)), term == "iid(g).cor")
+  seen <- cor(effects)[lower.tri(diag(3))]
+  expect_lt(max(abs(table$estimate - seen)), 0.03)
+  expect_lt(max(abs((table$conf.high - table$conf.low) / (2 * 1.96 * (1 - seen^2) / sqrt(150)) - 1)), 0.2)
+})
+
 test_that("fitted() is the posterior mean of the mean", {
   rate <- lgm(y ~ offset(log(e)), d, poisson(), prior_intercept = flat())
   expect_equal(fitted(rate), d$e * sum(d$y) / sum(d$e), tolerance = 1e-4)
@@ -43,7 +54,8 @@ test_that("accessors agree with tidy(), also through other packages' generics", 
   table <- tidy(fit, conf.level = 0.9)
   expect_identical(nlme::fixef(fit), c("(Intercept)" = table$estimate[1], x = table$estimate[2]))
   expect_identical(nlme::ranef(fit)[["iid(g)"]]$estimate, tidy(fit, "random")$estimate)
-  expect_identical(confint(fit, "iid(g).sd", 0.9)[1, ], c("5 %" = table$conf.low[3], "95 %" = table$conf.high[3]))
+  limits <- c("5 %" = table$conf.low[3], "95 %" = table$conf.high[3])
+  expect_identical(confint(fit, "iid(g).sd", 0.9)[1, ], limits)
   expect_identical(rownames(confint(fit)), c("(Intercept)", "x"))
   expect_identical(family(fit)$name, "poisson")
   expect_named(model.frame(fit), c("y", "x", "g", "(offset)"))

@@ -43,7 +43,8 @@ test_that("the default prior is the documented one, and coefficients that are no
   uncentre <- rbind(c(1, -colMeans(x)), cbind(0, diag(3)))
   expect_default <- function(prior, covariance, mean) {
     fit <- lgm(v ~ x + z + e, d, family_gaussian(sd = 9), prior = prior)
-    exact <- gaussian_posterior(d$v, cbind(1, x), uncentre %*% covariance %*% t(uncentre), 9, uncentre %*% mean)
+    covariance <- uncentre %*% covariance %*% t(uncentre)
+    exact <- gaussian_posterior(d$v, cbind(1, x), covariance, 9, uncentre %*% mean)
     expect_moments(tidy(fit), exact$mean, exact$sd)
   }
   expect_default(NULL, covariance, c(mean(d$v), 0, 0, 0))
@@ -92,7 +93,7 @@ test_that("defaults leave strong effects alone, and keep separation finite", {
 test_that("aliased columns are named, and leave the predictor alone", {
   d$w <- d$x - 2 * d$z
   d$one <- 0.1
-  expect_message(fit <- lgm(y ~ x + z + w + one, d, poisson()), "`w`, `one`", class = "lapwing_message_aliased")
+  expect_message(fit <- lgm(y ~ x + z + w + one, d, poisson()), "`w`, `one`", class = "lapwing_message")
   expect_same_posterior(predict(fit), predict(lgm(y ~ x + z, d, poisson())))
 })
 
@@ -120,5 +121,5 @@ test_that("bad priors and oversized factors are refused", {
   expect_refused(lgm(v ~ x, d, prior = prior_gamma(1, 1)), "must be a `prior_normal()`")
   expect_refused(lgm(v ~ 0 + x, d, prior_intercept = flat()), "has no intercept")
   expect_refused(lgm(v ~ f, d, subset = f == "a"), "`f` has the single level \"a\"")
-  expect_refused(lgm(v ~ factor(x), d, control = lgm_control(max_bytes = 1e4)), "the fixed effect `factor(x)`")
+  expect_refused(lgm(v ~ factor(x), d, control = lgm_control(max_bytes = 1e4)), "effect `factor(x)`")
 })

@@ -1,9 +1,9 @@
 # The references are long JAGS runs, made by jags/run.R.
-expect_matches_jags <- function(fit, file) {
+beside_jags <- function(fit, file) {
   reference <- read.csv(testthat::test_path("jags", file), colClasses = c(level = "character"))
-  table <- everything(fit)
+  table <- tidy(fit, c("fixed", "hyper", "random"))
   table <- table[match(paste(reference$term, reference$level), paste(table$term, table$level)), ]
-  expect_same_posterior(table, data.frame(estimate = reference$mean, std.error = reference$sd), 0.1)
+  list(lapwing = table, jags = data.frame(estimate = reference$mean, std.error = reference$sd))
 }
 
 test_that("two diseases with a shared spatial component match MCMC", {
@@ -19,7 +19,7 @@ test_that("two diseases with a shared spatial component match MCMC", {
       sids$late, poisson(), prior_intercept = flat()
     )
   ))
-  expect_matches_jags(fit, "two-diseases.csv")
+  with(beside_jags(fit, "two-diseases.csv"), expect_same_posterior(lapwing, jags, 0.1))
 })
 
 test_that("a marker and survival with a shared intercept and slope match MCMC", {
@@ -37,5 +37,5 @@ test_that("a marker and survival with a shared intercept and slope match MCMC", 
       liver$patients, family_weibull(shape = prior_gamma(2, 1)), prior = vague, prior_intercept = vague
     )
   ))
-  expect_matches_jags(fit, "marker-survival.csv")
+  with(beside_jags(fit, "marker-survival.csv"), expect_same_posterior(lapwing, jags, 0.1))
 })

@@ -37,12 +37,14 @@ test_that("an area's predictor is the average of its points'", {
   cells$value <- replace(surface(cells$x, cells$y) + rnorm(225, sd = 0.2), sample(225, 180), NA)
   strips <- list(x = matrix(cells$x, 15), y = matrix(cells$y, 15))
   strips$value <- rowMeans(surface(strips$x, strips$y)) + rnorm(15, sd = 0.02)
+  precise <- family_gaussian(0.02)
   fit <- lgm(list(
     point = observe(value ~ matern(x, y, mesh = mesh, name = "field"), cells),
-    area = observe(value ~ 0 + shared("point.(Intercept)") + shared("field", x, y), strips, family_gaussian(0.02))
+    area = observe(value ~ 0 + shared("point.(Intercept)") + shared("field", x, y), strips, precise)
   ))
   area <- predict(fit, response = "area")
-  expect_equal(area$estimate, rowMeans(matrix(predict(fit, response = "point")$estimate, 15)), tolerance = 1e-4)
+  points <- matrix(predict(fit, response = "point")$estimate, 15)
+  expect_equal(area$estimate, rowMeans(points), tolerance = 1e-4)
   expect_lt(max(area$std.error), 0.02)
   expect_lt(max(abs(area$estimate - rowMeans(surface(strips$x, strips$y))) / area$std.error), 3.5)
 })
@@ -87,20 +89,22 @@ test_that("a marker's current value enters the hazard", {
 
 test_that("competing risks with a common coefficient match a stacked Poisson regression", {
   patients <- survival::pbc
-  risk <- function(formula) observe(formula, patients, family_weibull(1), prior = flat(), prior_intercept = flat())
+  risk <- function(f) observe(f, patients, family_weibull(1), prior = flat(), prior_intercept = flat())
   fit <- lgm(control = at_mode(), list(
     death = risk(survival::Surv(time, status == 2) ~ age + log(bili)),
     transplant = risk(survival::Surv(time, status == 1) ~ age + shared("death.log(bili)"))
   ))
   stacked <- rbind(cbind(patients, cause = 2), cbind(patients, cause = 1))
-  reference <- glm(status == cause ~ 0 + factor(cause) / age + log(bili) + offset(log(time)), poisson(), stacked)
+  formula <- status == cause ~ 0 + factor(cause) / age + log(bili) + offset(log(time))
+  reference <- glm(formula, poisson(), stacked)
   reference <- coef(summary(reference))[c(2, 5, 3, 1, 4), ]
   expect_moments(tidy(fit, "fixed"), reference[, 1], reference[, 2], 1e-3)
 })
 
 test_that("a Cox model's predictor has the intercept but not the baseline", {
   fit <- lgm(survival::Surv(time, status) ~ age + sex, survival::lung, family_cox())
-  expect_equal(predict(fit)$estimate, c(model.matrix(~ age + sex, survival::lung) %*% coef(fit)), tolerance = 1e-4)
+  x <- model.matrix(~ age + sex, survival::lung)
+  expect_equal(predict(fit)$estimate, c(x %*% coef(fit)), tolerance = 1e-4)
 })
 
 test_that("multinomial counts match nnet::multinom()", {

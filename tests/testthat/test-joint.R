@@ -10,7 +10,8 @@ test_that("responses that share nothing reproduce their separate fits", {
   sizes <- lgm(v ~ z + f, d[1:70, ])
   joint <- lgm(list(a = observe(y ~ x + (1 | g), d, poisson()), b = observe(v ~ z + f, d[1:70, ])))
   apart <- rbind(
-    within(everything(counts), term <- paste0("a.", term)), within(everything(sizes), term <- paste0("b.", term))
+    within(everything(counts), term <- paste0("a.", term)),
+    within(everything(sizes), term <- paste0("b.", term))
   )
   together <- everything(joint)
   expect_same_posterior(together[order(together$term), ], apart[order(apart$term), ], 0.03)
@@ -27,7 +28,9 @@ test_that("a Gaussian model that shares a term, a coefficient and a predictor ma
   c <- d[1:30, ]
   fit <- lgm(list(
     a = normal(v ~ x + iid(g, sd = 0.7, name = "u"), a, 0.5),
-    b = normal(z ~ shared("u", scale = 0.5) + shared("u", h, scale = -1) + shared("a.x", e, scale = 2), b, 0.3),
+    b = normal(
+      z ~ shared("u", scale = 0.5) + shared("u", h, scale = -1) + shared("a.x", e, scale = 2), b, 0.3
+    ),
     c = normal(e ~ z + shared("a", x = v, scale = -0.4), c, 0.8)
   ))
   u <- function(g) indicators(g, 1:12)
@@ -40,7 +43,8 @@ test_that("a Gaussian model that shares a term, a coefficient and a predictor ma
   expect_moments(everything(fit), exact$mean, exact$sd)
   expect_equal(evidence(fit), exact$log_evidence, tolerance = 1e-7)
   rows <- design[161:190, ]
-  expect_moments(predict(fit, response = "c"), rows %*% exact$mean, sqrt(rowSums(rows %*% exact$covariance * rows)))
+  variances <- rowSums(rows %*% exact$covariance * rows)
+  expect_moments(predict(fit, response = "c"), rows %*% exact$mean, sqrt(variances))
 })
 
 test_that("the scale of a shared predictor matches quadrature", {

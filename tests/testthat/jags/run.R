@@ -85,7 +85,8 @@ record(
   )),
   list(beta = c(0.5, 0.2, -1, 0.5), sd = c(1, 0.2), scale = c(1, 5), noise = 0.4, rho = 0.3, shape = 2),
   rbind(
-    named(paste0("beta[", 1:4, "]"), c("marker.(Intercept)", "marker.year", "death.(Intercept)", "death.age")),
+    named(paste0("beta[", 1:2, "]"), c("marker.(Intercept)", "marker.year")),
+    named(paste0("beta[", 3:4, "]"), c("death.(Intercept)", "death.age")),
     named(c("sd[1]", "sd[2]"), "patient.sd", c("(Intercept)", "year")),
     named("rho", "patient.cor", "(Intercept),year"),
     named(c("scale[1]", "scale[2]"), c("death.patient.scale", "death.patient.2.scale")),

@@ -16,9 +16,9 @@ and otherwise 1. \eqn{m} is the link of a typical response, less the mean offset
 \tabular{ll}{
    quantity \tab default \cr
    the predictor at the covariates' means \tab \eqn{N(m, (10 s)^2)} \cr
-   the other coefficients \tab \eqn{N(0, (5 s)^2 C^{-1})}, with \eqn{C} the covariance matrix of their columns \cr
+   the other coefficients \tab \eqn{N(0, (5 s)^2 C^{-1})}, with \eqn{C} their columns' covariance \cr
    the coefficient of an aliased column \eqn{x} \tab \eqn{N(0, (5 s / sd(x))^2)} \cr
-   mostly-zero columns, where there are over 50 \tab \eqn{N(0, (10 s / a)^2)}, with \eqn{a} the size of the nonzero values \cr
+   over 50 mostly-zero columns \tab \eqn{N(0, (10 s / a)^2)}, with \eqn{a} the size of their nonzero values \cr
 }
 
 
@@ -27,8 +27,34 @@ Zellner's g-prior. Under it the fit does not depend on the contrasts of a factor
 covariate that is squared or in an interaction, and it keeps the posterior finite under separation.
 
 Means and covariances are those of the rows with an observed response. With more columns than rows,
-\eqn{C} is replaced by its diagonal. Where no combination of the columns is constant, \eqn{s} is replaced by
-\eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of the rows, as for a factor
-with many levels, and is held at zero rather than at its mean.
+\eqn{C} is replaced by its diagonal. Where no combination of the columns is constant, \eqn{s} is
+replaced by \eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of
+the rows, as for a factor with many levels, and is held at zero rather than at its mean.
+}
+
+\section{Hyperparameters}{
+\tabular{lll}{
+   owner \tab argument \tab default \cr
+   latent terms \tab \code{sd} \tab \code{prior_pc_sd(3 * s, 0.05)}, per unit of a slope or \code{by}: see \link{lgm_terms} \cr
+   terms with \code{effects} \tab \code{cor} \tab \code{prior_lkj(1)} \cr
+   \code{ar1()}, \code{ar()} \tab \code{rho}, the first \code{pacf} \tab uniform \cr
+   \code{ar()} \tab further \code{pacf} \tab \code{prior_pc_cor(0.5, 0.5)} \cr
+   \code{bym2()} \tab \code{phi} \tab \code{prior_pc_mixing()} \cr
+   \code{leroux()}, \code{car()} \tab \code{lambda}, \code{rho} \tab uniform \cr
+   \code{matern()} \tab \code{range} \tab \code{prior_pc_range(extent / 20, 0.05)} \cr
+   \code{ou()} \tab \code{range} \tab \code{prior_pc_range(gap / 10, 0.05)}, for the typical gap between times \cr
+   \code{shared()} \tab \code{scale} \tab fixed at 1 \cr
+   Gaussian, Student t, lognormal \tab \code{sd} \tab \code{prior_pc_sd(3 * sd(y), 0.05)}; the lognormal's uses \code{log(y)} \cr
+   Student t \tab \code{df} \tab \code{prior_gamma(2, 0.1)}, above 2 \cr
+   negative binomial \tab \code{size} \tab \code{prior_lognormal(1, 2)} \cr
+   beta, beta-binomial \tab \code{precision} \tab \code{prior_lognormal(2, 2)} \cr
+   gamma \tab \code{shape} \tab \code{prior_lognormal(1, 2.5)} \cr
+   Weibull, log-logistic \tab \code{shape} \tab \code{prior_lognormal(0, 1)} \cr
+   Tweedie \tab \code{power} \tab \code{prior_beta(2, 2)}, between 1 and 2 \cr
+   Tweedie \tab \code{dispersion} \tab \code{prior_lognormal(log(mean(y)) / 2, 3)} \cr
+   ordinal \tab \code{gap} \tab \code{prior_gamma(1.5, 0.5)} \cr
+   counts \tab \code{zero_inflation} \tab fixed at 0 \cr
+   hurdle \tab the probability of a zero \tab uniform \cr
+}
 }
 

@@ -31,8 +31,8 @@ as far as \code{cutoff} allows. For \code{mesh_1d()}, numbers. Missing locations
 matrix of one polygon's corners. By default, a convex polygon around the locations.}
 
 \item{max_edge}{The longest edge inside the boundary, and optionally a second number for outside
-it. By default 1/15 of the extent, falling to 1/50 for 15,000 locations or more; outside, three
-times that or half the extension. On a line, 1/100 of the extent.}
+it. By default 1/15 of the diagonal of a square of the same area, falling to 1/50 at 15,000
+locations; outside, three times that or half the extension. On a line, 1/100 of the extent.}
 
 \item{cutoff}{Locations and corners of the boundary that are closer than this share a vertex. By
 default 0.4 times the inner \code{max_edge}.}

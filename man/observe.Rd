@@ -48,7 +48,7 @@ data, family, weights and priors. \code{shared()} in a formula ties them togethe
 number or a prior, and \eqn{f} is what \code{name} stands for, evaluated on this response's data.\tabular{lll}{
    \code{name} \tab what is shared \tab \code{...} \cr
    a term's \code{name} \tab the term \tab its indices in order; \code{by} and its other variables by name \cr
-   a response \tab its whole predictor, without offsets or a Cox baseline \tab variables to replace, as \code{t = mid} \cr
+   a response \tab its predictor, without offsets or a Cox baseline \tab variables to replace, as \code{t = mid} \cr
    a coefficient, as \code{"a.x"} \tab the coefficient \tab the covariate that it multiplies \cr
 }
 
@@ -76,8 +76,9 @@ mesh <- mesh_2d(cells, max_edge = 0.2)
 hauls <- data.frame(x = runif(200), y = runif(200))
 hauls$seen <- rbinom(200, 1, plogis(1.5 * surface(hauls$x, hauls$y)))
 hauls$kg <- rgamma(200, 4, 4 / exp(surface(hauls$x, hauls$y)))
+caught <- hauls[hauls$seen == 1, ]
 lgm(list(
-  biomass = observe(kg ~ matern(x, y, mesh = mesh, name = "field"), hauls, family_gamma(), subset = seen == 1),
+  biomass = observe(kg ~ matern(x, y, mesh = mesh, name = "field"), caught, family_gamma()),
   presence = observe(seen ~ shared("field", scale = prior_normal(1, 1)), hauls, binomial())
 ))
 
@@ -100,11 +101,11 @@ lgm(list(
 
 # Two diseases share a spatial component.
 if (requireNamespace("spData", quietly = TRUE)) {
-  counties <- cbind(spData::nc.sids, id = 1:100)
+  sids <- cbind(spData::nc.sids, id = 1:100)
   graph <- as_graph(spData::ncCR85.nb, names = 1:100)
   lgm(list(
-    early = observe(SID74 ~ offset(log(BIR74)) + besag(id, graph = graph, name = "risk"), counties, poisson()),
-    late = observe(SID79 ~ offset(log(BIR79)) + shared("risk", scale = prior_normal(1, 1)), counties, poisson())
+    early = observe(SID74 ~ offset(log(BIR74)) + besag(id, graph = graph, name = "risk"), sids, poisson()),
+    late = observe(SID79 ~ offset(log(BIR79)) + shared("risk", scale = prior_normal(1, 1)), sids, poisson())
   ))
 }
 
@@ -159,7 +160,7 @@ if (requireNamespace("survival", quietly = TRUE)) {
   # Competing risks: a hazard for each cause, here with the same effect of bilirubin.
   lgm(list(
     death = observe(Surv(time, status == 2) ~ age + log(bili), patients, family_weibull()),
-    transplant = observe(Surv(time, status == 1) ~ age + shared("death.log(bili)"), patients, family_weibull())
+    transplant = observe(Surv(time, status == 1) ~ shared("death.log(bili)"), patients, family_weibull())
   ))
 }
 }

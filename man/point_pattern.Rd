@@ -41,8 +41,8 @@ that column too, each survey searched its own rows; otherwise each searched the 
 \item{width}{The full width of the strip along each transect: a number, one for each line, or a
 column's name. Where strips overlap, the effort adds up.}
 
-\item{spacing}{The greatest width of a piece. By default half a typical triangle's, or less, so as to
-follow a raster's resolution with up to about 50,000 pieces.}
+\item{spacing}{The greatest width of a piece. By default typical triangles stay whole; with covariates
+they are cut in four, or further to follow a raster's resolution with up to about 50,000 rows.}
 
 \item{cell}{The side of the lattice's square cells.}
 }
@@ -57,8 +57,9 @@ for \code{\link[=lgm]{lgm()}}. With \code{\link[=matern]{matern()}} or \code{rw2
 \details{
 A Poisson process with intensity \eqn{e^{\eta(s)}} has the log-likelihood
 \eqn{\sum_i \eta(s_i) - \int_W e^{\eta(s)} ds}. \code{point_pattern()} gives a row for each point
-(\code{count} 1, \code{exposure} 0), and a row for each of the small pieces into which the mesh cuts the window,
-at its centroid (\code{count} 0, \code{exposure} its area). Fit them with \code{family_poisson(exposure = exposure)}.
+(\code{count} 1, \code{exposure} 0), and three for each piece into which the mesh cuts the window
+(\code{count} 0, \code{exposure} a third of its area), placed to integrate quadratics exactly.
+Fit them with \code{family_poisson(exposure = exposure)}.
 Intensities are per unit of area, or per square kilometre for longitude and latitude.
 
 \code{point_counts()} instead counts the points in the cells of a lattice.

@@ -36,16 +36,19 @@ family_custom <- function(log_density, ..., lower = NULL, upper = NULL, link = "
   functions <- list(log_density = log_density, mean = mean, cdf = cdf, quantile = quantile)
   functions <- Filter(Negate(is.null), functions)
   for (role in names(functions)) check_custom_function(functions[[role]], role, names(hypers))
-  bounds <- c(lower, upper)
-  are_named <- sum(names(bounds) %in% names(hypers)) == length(bounds)
-  if (!is.null(bounds) && (!is.numeric(bounds) || anyNA(bounds) || !are_named)) {
-    abort("`lower` and `upper` must be numbers named after the hyperparameters.")
-  }
+  check_custom_bounds(c(lower, upper), names(hypers))
   if (!is.character(name) || length(name) != 1L) abort("`name` must be one string.")
   new_family(name, bind_custom, c("identity", "log", probability_links, "cauchit", "sqrt"), link, hypers,
     functions = functions, lower = as.list(lower), upper = as.list(upper), discrete = isTRUE(discrete),
     log_concave = isTRUE(log_concave)
   )
+}
+
+check_custom_bounds <- function(bounds, hypers) {
+  are_named <- sum(names(bounds) %in% hypers) == length(bounds)
+  if (!is.null(bounds) && (!is.numeric(bounds) || anyNA(bounds) || !are_named)) {
+    abort("`lower` and `upper` must be numbers named after the hyperparameters.")
+  }
 }
 
 check_custom_function <- function(f, role, hypers) {

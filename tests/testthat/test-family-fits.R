@@ -17,14 +17,14 @@ fit_response <- function(y, family, formula = y ~ x) {
 
 # Each of `values`, in the order of the estimates, lies within `sds` posterior standard deviations.
 expect_estimates <- function(estimates, values, sds = 0.25) {
-  expect_identical(nrow(estimates), length(values))
-  expect_lt(max(abs(estimates$estimate - values) / estimates$std.error), sds)
+  testthat::expect_identical(nrow(estimates), length(values))
+  testthat::expect_lt(max(abs(estimates$estimate - values) / estimates$std.error), sds)
 }
 
 expect_like_peer <- function(estimates, coefficients, covariance, hypers = NULL) {
   errors <- sqrt(diag(covariance))
   expect_estimates(estimates, c(coefficients, hypers))
-  expect_lt(max(abs(estimates$std.error[seq_along(errors)] / errors - 1)), 0.05)
+  testthat::expect_lt(max(abs(estimates$std.error[seq_along(errors)] / errors - 1)), 0.05)
 }
 
 test_that("the families of glm() agree with it", {

@@ -1,5 +1,5 @@
 expect_refusal <- function(family, y, pattern, ...) {
-  expect_error(bind_response(as_lgm_family(family), y, ...), pattern, class = "lapwing_error_input")
+  testthat::expect_error(bind_response(as_lgm_family(family), y, ...), pattern, class = "lapwing_error_input")
 }
 
 test_that("a family may be given as glm() takes it", {
@@ -26,6 +26,7 @@ test_that("a family or link that is not there is an error with a remedy", {
   expect_refusal(family_student(df = 2), 1:3, "`df` of `student`")
   expect_refusal(family_cox(breaks = c(0, 2, 1)), 1, "increasing")
   expect_refusal(family_custom(\(y, eta) y, sdd = 1), 1, "`sdd`")
+  expect_refusal(family_custom(\(y, eta, s) y, s = 1, lower = 0), 1, "named after")
 })
 
 test_that("bad responses are errors that name the user's rows", {

@@ -14,6 +14,7 @@ pub mod model;
 pub mod monitor;
 pub mod parallel;
 pub mod posterior;
+pub mod prediction;
 pub mod prior;
 pub mod sparse;
 pub mod tasks;

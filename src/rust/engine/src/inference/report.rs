@@ -24,12 +24,14 @@ pub fn report(approximation: &Approximation, integral: Integral<State>, search: 
     let model = approximation.model;
     let used: Vec<_> = integral.weights.iter().copied().zip(&integral.points).filter(|used| used.0 > 0.0).collect();
     let marginals: Vec<_> = used.iter().map(|(weight, point)| (*weight, &point.state.marginals[..])).collect();
+    let points: Vec<_> = used.iter().map(|used| model.user_values(&used.1.theta)).collect();
+    let trends = model.monitor.time(Work::Marginals, || crate::prediction::trends(model, &points, &marginals))?;
     let marginals = model.monitor.time(Work::Marginals, || mix(&marginals, model.monitor))?;
     let effective: f64 = used.iter().map(|(weight, point)| weight * point.state.effective_parameters).sum();
     let thetas = || used.iter().map(|used| &used.1.theta);
 
     let design = Value::record([
-        ("values", user_values(model, thetas())),
+        ("values", points.concat().into()),
         ("weights", used.iter().map(|used| used.0).collect::<Vec<_>>().into()),
         ("thetas", thetas().flatten().copied().collect::<Vec<_>>().into()),
         ("centre", search.chosen_at.clone().into()),
@@ -62,6 +64,7 @@ pub fn report(approximation: &Approximation, integral: Integral<State>, search: 
     }
     Ok(Value::record([
         ("marginals", marginals),
+        ("trends", trends),
         ("row_targets", Value::from_indices(model.row_targets())),
         ("hypers", Value::sequence(hypers)),
         ("hyper_sample", sample),

@@ -12,7 +12,7 @@ pub use layout::{Covariance, Layout};
 pub use observations::{Block, Observations, SiteLikelihood, Sites};
 pub use predictor::Predictor;
 
-use crate::latent::LatentField;
+use crate::latent::{FieldState, LatentField};
 use crate::monitor::Work;
 use crate::prior::Hyperparameter;
 use crate::sparse::{Factor, Symbolic};
@@ -90,6 +90,13 @@ impl<'a> Model<'a> {
             values[k] = self.hypers[k].to_user(theta).0;
         }
         values
+    }
+
+    /// Adds Q to a matrix on the pattern.
+    pub fn add_prior(&self, prior: &FieldState, values: &mut [f64]) {
+        for (entry, &position) in self.field.entries.iter().zip(&self.layout.prior_positions) {
+            values[position as usize] += prior.coefficients[entry.coefficient as usize] * entry.value;
+        }
     }
 
     /// A factor's memory is reused, since fresh pages cost as much as a small factorisation.

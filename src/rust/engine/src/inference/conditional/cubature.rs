@@ -39,14 +39,36 @@ impl Cubature {
 }
 
 impl Conditional<'_> {
-    /// The log evidence and the marginals, unless the weights are too uneven to trust.
-    pub fn integrate(&self, rule: &Cubature) -> Result<Option<(f64, Vec<Skewed>)>> {
-        let blocks = map_chunks(rule.0.len(), 1, |block| {
+    /// For each block of the rule, the log weights and the deviations from `x`.
+    fn weigh(&self, rule: &Cubature) -> Result<Vec<(Vec<f64>, Vec<f64>)>> {
+        map_chunks(rule.0.len(), 1, |block| {
             let width = WIDTHS[block.start * WIDTHS.len() / rule.0.len()];
             let mut deviations: Vec<f64> = rule.0[block.start].iter().map(|z| width * z).collect();
             self.factor.colour(&mut deviations, BLOCK);
             Ok((self.log_weights(&deviations)?, deviations))
-        })?;
+        })
+    }
+
+    /// At least `count` fields from the proposal, with their weights. `normals` gives so many normal draws.
+    pub fn weighted_sample(
+        &self,
+        count: usize,
+        mut normals: impl FnMut(usize) -> Vec<f64>,
+    ) -> Result<(Vec<Vec<f64>>, Vec<f64>)> {
+        let blocks = 0..count.div_ceil(BLOCK * WIDTHS.len()) * WIDTHS.len();
+        let (mut fields, mut weights) = (Vec::new(), Vec::new());
+        for (logs, deviations) in self.weigh(&Cubature(blocks.map(|_| normals(self.size() * BLOCK)).collect()))? {
+            let field = |k: usize| self.x.iter().enumerate().map(|(node, x)| x + deviations[node * BLOCK + k]).collect();
+            fields.extend((0..BLOCK).map(field));
+            weights.extend(logs);
+        }
+        normalise_logs(&mut weights);
+        Ok((fields, weights))
+    }
+
+    /// The log evidence and the marginals, unless the weights are too uneven to trust.
+    pub fn integrate(&self, rule: &Cubature) -> Result<Option<(f64, Vec<Skewed>)>> {
+        let blocks = self.weigh(rule)?;
         let mut weights: Vec<f64> = blocks.iter().flat_map(|block| block.0.iter().copied()).collect();
         let log_mean = normalise_logs(&mut weights) - (weights.len() as f64).ln();
         let effective = 1.0 / dot(&weights, &weights);

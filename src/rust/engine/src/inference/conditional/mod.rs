@@ -102,7 +102,8 @@ impl<'a> Conditional<'a> {
         dot(&self.precisions, &self.covariance.rows)
     }
 
-    fn prior_times(&self, x: &[f64]) -> Vec<f64> {
+    /// Q x
+    pub fn prior_times(&self, x: &[f64]) -> Vec<f64> {
         let mut product = vec![0.0; x.len()];
         for entry in &self.model.field.entries {
             let (row, column) = (entry.row as usize, entry.column as usize);
@@ -121,12 +122,10 @@ impl<'a> Conditional<'a> {
     }
 
     fn factorise(&mut self) -> Result<()> {
-        let Model { layout, field, monitor, .. } = self.model;
+        let Model { layout, monitor, .. } = self.model;
         let values = monitor.time(Work::Assembly, || {
             let mut values = layout.gram(&self.predictor, &self.precisions);
-            for (entry, &position) in field.entries.iter().zip(&layout.prior_positions) {
-                values[position as usize] += self.prior.coefficients[entry.coefficient as usize] * entry.value;
-            }
+            self.model.add_prior(&self.prior, &mut values);
             values
         });
         monitor.time(Work::Factorisation, || self.factor.factorise(&values, monitor))

@@ -1,0 +1,125 @@
+//! Joint draws of predictors, and of what a family makes of them.
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use super::combinations::is_skewed;
+use super::field::{corrected_mean, resampled, transformed};
+use super::outcome::{columns, Function};
+use super::prior::prior_field;
+use super::rows::read_rows;
+use super::trend::Trend;
+use crate::inference::conditional::Cubature;
+use crate::inference::revisit::Revisit;
+use crate::likelihood;
+use crate::model::{Model, Predictor};
+use crate::parallel::{fill_chunks, map_chunks};
+use crate::sparse::SparseRows;
+use crate::vector::add_scaled;
+use crate::{Error, Monitor, Result, Value};
+
+/// A latent field, with the hyperparameters at which it was drawn.
+type Draw = (Vec<f64>, Vec<f64>);
+
+/// Generators that depend on the seed and on a draw's number alone.
+struct Streams(u64);
+
+impl Streams {
+    fn field(&self, draw: usize) -> ChaCha8Rng {
+        self.stream(2 * draw)
+    }
+
+    fn response(&self, draw: usize) -> ChaCha8Rng {
+        self.stream(2 * draw + 1)
+    }
+
+    fn stream(&self, number: usize) -> ChaCha8Rng {
+        let mut rng = ChaCha8Rng::seed_from_u64(self.0);
+        rng.set_stream(number as u64);
+        rng
+    }
+}
+
+/// One column for each draw: the task's `rows` plus their `offset`, put through the family of `outcome` if
+/// there is one, and then multiplied by the matrix `totals` if there is one. The columns of `hypers` are the
+/// draws' hyperparameters. Their integration `points` come with a `design`; without it draws are from the prior.
+pub fn draw(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
+    let model = Model::read(task, monitor)?;
+    let (rows, count, streams) =
+        (read_rows(task, &model)?, task.count("count")?, Streams(task.count("seed")? as u64));
+    let (size, len) = (model.hypers.len(), rows.distinct.len());
+    let hypers = task.numbers_of_len("hypers", size * count)?;
+    let hypers: Vec<&[f64]> = (0..count).map(|k| &hypers[k * size..][..size]).collect();
+    let draws = match task.has("design") {
+        true => posterior_fields(&model, task, &hypers, &streams)?,
+        false => map_chunks(count, 1, |k| {
+            Ok((prior_field(&model, hypers[k.start], streams.field(k.start))?, hypers[k.start].to_vec()))
+        })?,
+    };
+
+    let outcome = task.get("outcome");
+    let bind =
+        || Ok((likelihood::read(outcome.get("family"), &columns(outcome, len)?)?, Function::read(outcome)?));
+    let family = task.has("outcome").then(bind).transpose()?;
+    let totals = task.has("totals").then(|| SparseRows::read(task.get("totals"))).transpose()?;
+    if totals.as_ref().is_some_and(|totals| totals.columns != len) {
+        return Err(Error::Malformed("the totals do not fit the rows".into()));
+    }
+    let (offsets, own) = (task.numbers("offset")?, outcome.indices("hypers", size)?);
+    let (all, height) = ((0..len as u32).collect::<Vec<_>>(), totals.as_ref().map_or(len, SparseRows::len));
+    let mut table = vec![0.0; height * count];
+    fill_chunks(&mut table, height.max(1), |cells, out| {
+        let k = cells.start / height;
+        let distinct = Predictor::new(&rows, &draws[k].1).times(&draws[k].0, rows.len());
+        let mut values: Vec<f64> = rows.distinct.iter().map(|&row| distinct[row as usize]).collect();
+        add_scaled(&mut values, 1.0, &offsets);
+        if let Some((likelihood, function)) = &family {
+            let density = likelihood.at(&own.iter().map(|&j| hypers[k][j as usize]).collect::<Vec<_>>())?;
+            values = function.apply(&*density, &all, &values, Some(&mut streams.response(k)))?;
+        }
+        for (row, out) in out.iter_mut().enumerate() {
+            let total = |totals: &SparseRows| totals.entries(row).map(|(j, weight)| weight * values[j]).sum();
+            *out = totals.as_ref().map_or_else(|| values[row], total);
+        }
+        monitor.check()
+    })?;
+    Ok(table.into())
+}
+
+/// Each field is drawn at its integration point, and follows the trend from there to its own hyperparameters.
+fn posterior_fields(model: &Model, task: &Value, hypers: &[&[f64]], streams: &Streams) -> Result<Vec<Draw>> {
+    let revisit = Revisit::read(model, task.get("design"))?;
+    let mut members = vec![Vec::new(); revisit.weights.len()];
+    task.numbers_of_len("points", hypers.len())?;
+    for (k, &point) in task.indices("points", members.len())?.iter().enumerate() {
+        members[point as usize].push(k);
+    }
+    let used: Vec<usize> = (0..members.len()).filter(|&point| !members[point].is_empty()).collect();
+    let is_direct = task.get("design").text("best_method")? == "cubature" && Cubature::suits(model);
+    let is_skewed = is_skewed(model, task)?;
+    let visits = revisit.map(&used, |point, at, marginals| {
+        let (members, mean) = (&members[point], corrected_mean(at, &marginals));
+        let fields = match is_direct {
+            true => resampled(at, members.len(), streams.field(members[0]))?,
+            false => transformed(at, &mean, members.len(), is_skewed, |k| streams.field(members[k]))?,
+        };
+        Ok((at.hypers.clone(), (mean, fields)))
+    })?;
+    let (points, visits): (Vec<_>, Vec<_>) = visits.into_iter().unzip();
+    let weights: Vec<f64> = used.iter().map(|&point| revisit.weights[point]).collect();
+    let trend = Trend::new(&model.observations.blocks, &points, &weights)?;
+    let slopes = trend.slopes(model.field.size, |k, node| visits[k].0[node]);
+
+    let mut draws = vec![Draw::default(); hypers.len()];
+    for ((&point, values), (_, fields)) in used.iter().zip(&points).zip(visits) {
+        for (&k, mut field) in members[point].iter().zip(fields) {
+            for ((to, from), slopes) in
+                trend.deviation(hypers[k]).iter().zip(trend.deviation(values)).zip(&slopes)
+            {
+                add_scaled(&mut field, to - from, slopes);
+            }
+            draws[k] = (field, values.clone());
+        }
+    }
+    Ok(draws)
+}

@@ -1,0 +1,19 @@
+//! What is asked of a finished fit: predictors at new rows, responses, and joint draws.
+
+mod combinations;
+mod draws;
+mod field;
+mod outcome;
+mod predictive;
+mod prior;
+mod response;
+mod rows;
+mod trend;
+
+pub use combinations::{covariance, predict};
+pub use draws::draw;
+pub use outcome::normal_rule;
+pub use predictive::predictive;
+pub use response::response;
+pub use rows::match_rows;
+pub use trend::trends;

@@ -14,8 +14,8 @@
 #' * `coef()`, `fixef()`: the fixed effects, as a named vector.
 #' * `ranef()`: a list with a data frame for each latent term, as from `tidy(object, "random")`.
 #' * `confint()`: a matrix of lower and upper limits.
-#' * `fitted()`: the mean response of each row of the data, `NA` for those that were left out. It
-#'   averages over the predictor, with the hyperparameters of the family at their posterior means.
+#' * `fitted()`: the mean response of each row of the data, `NA` for those that were left out. It is
+#'   the `estimate` of `predict(object, type = "response")`.
 #' * `nobs()`: the number of rows that have a response and a positive weight.
 #' * `model.frame()`: the response and variables at the rows in use.
 #' @examples

@@ -31,7 +31,11 @@ predictor_design <- function(model, parts, size) {
 }
 
 covariates <- function(fixed, part, size) {
-  if (part$kind == "fixed") return(fixed_matrix(fixed, part$values, size))
+  if (part$kind == "fixed") {
+    x <- fixed_matrix(fixed, part$values, size)
+    if (!is.null(part$terms)) x[, !attr(x, "assign") %in% part$terms] <- 0
+    return(x)
+  }
   if (!is.numeric(part$values[[1L]]) || NCOL(part$values[[1L]]) != 1L) {
     abort("The shared coefficient `", part$label, "` must multiply a numeric vector.")
   }

@@ -67,7 +67,9 @@ fixed_matrix <- function(fixed, values, size) {
   )
   x <- stats::model.matrix.default(fixed$terms, values, fixed$contrasts)
   dimnames(x) <- list(NULL, colnames(x))
-  if (!fixed$has_intercept) x <- structure(x[, -1L, drop = FALSE], contrasts = attr(x, "contrasts"))
+  if (!fixed$has_intercept) {
+    x <- structure(x[, -1L, drop = FALSE], contrasts = attr(x, "contrasts"), assign = attr(x, "assign")[-1L])
+  }
   if (!is.null(fixed$names) && !identical(as.character(colnames(x)), fixed$names)) {
     changed <- enumerate(backtick(setdiff(fixed$names, colnames(x))))
     abort("The data do not give the columns ", changed, ". Give each variable the type it had in the fit.")

@@ -2,42 +2,89 @@
 % Please edit documentation in R/predict.R
 \name{predict.lgm_fit}
 \alias{predict.lgm_fit}
-\title{Posterior of the predictor}
+\title{Predictions}
 \usage{
 \method{predict}{lgm_fit}(
   object,
   newdata = NULL,
   type = "link",
   ...,
+  terms = NULL,
   offset = TRUE,
+  above = NULL,
+  by = NULL,
+  weights = NULL,
+  times = NULL,
   response = NULL,
-  conf.level = 0.95
+  conf.level = 0.95,
+  ndraws = 2000
 )
 }
 \arguments{
 \item{object}{A fit from \code{\link[=lgm]{lgm()}}.}
 
-\item{newdata}{Must be \code{NULL}: the rows are those of the fit's data. Give a row a missing response to
-have it predicted.}
+\item{newdata}{A data frame with the variables that the prediction uses, offsets included. By default,
+the fit's data. New binomial counts need their trials, written as in the fit's response or weights.}
 
-\item{type}{\code{"link"}, the linear predictor. For a Cox model it leaves out the term \code{baseline}.}
+\item{type}{See below.}
 
 \item{...}{Must be empty.}
 
-\item{offset}{Whether to include the offset.}
+\item{terms}{The terms to add up: labels of latent terms, terms of the fixed part such as \code{"(Intercept)"}
+or \code{"poly(x, 2)"}, and \code{"fixed"} for the whole of it. The offset goes with the intercept.}
+
+\item{offset}{Whether to include the offset. Without it the response is a rate or a relative risk.}
+
+\item{above}{A threshold, or one for each row of the result. The column \code{exceedance} is then the
+probability of a greater value.}
+
+\item{by, weights}{Give either for totals over rows, such as abundance by year. \code{by} names the columns of
+the data that form the groups. \code{weights} multiply the rows, and are evaluated in the data.}
+
+\item{times}{The times of a survival or hazard curve.}
 
 \item{response}{With several responses, the name of one.}
 
 \item{conf.level}{The probability of the equal-tailed credible interval.}
+
+\item{ndraws}{The number of draws, where they are needed.}
 }
 \value{
 A data frame with the summary columns of \code{\link[=tidy.lgm_fit]{tidy.lgm_fit()}} and one row for each row of the data,
-\code{NA} for those that were left out.
+with their geometry if the data are an \code{sf} object. Totals have a row for each group, after the columns
+\code{by}. Curves have one for each \code{row} and \code{time}.
 }
 \description{
-Posterior of the predictor
+The posterior of the predictor, of the mean response or of a new observation, at the rows of the fit's
+data or at new ones. It needs no refit.
+}
+\details{
+\tabular{ll}{
+   \code{type} \tab gives \cr
+   \code{"link"} \tab the predictor \eqn{\eta}. For a Cox model it leaves out the term \code{baseline} \cr
+   \code{"response"} \tab the mean given \eqn{\eta}, zero inflation counted; for the binomial, a probability \cr
+   \code{"predictive"} \tab a new observation: for the binomial a count, for survival an uncensored time \cr
+   \code{"survival"}, \code{"hazard"} \tab for a survival model, each row's curve at \code{times} \cr
+}
+
+
+A series is forecast beyond its ends, and a smooth interpolates. A level of a random effect that the
+fit did not see gets its prior, and its rows share it. A row with a missing covariate gives \code{NA}.
+
+Totals of the response or of new observations, and a Cox model's survival, are summaries of \code{ndraws}
+joint draws, which \code{\link[=set.seed]{set.seed()}} repeats. Everything else is computed without simulation.
 }
 \examples{
-cars$dist[1] <- NA
-head(predict(lgm(dist ~ speed, cars)))
+fit <- lgm(y ~ trt + lbase + (1 | subject), MASS::epil, poisson())
+patients <- data.frame(trt = "placebo", lbase = 0, subject = c(1, 100))
+predict(fit, patients, "response", above = 5)
+predict(fit, patients, "predictive")
+predict(fit, data.frame(trt = "placebo", lbase = -1:1), "response", terms = "fixed")
+predict(fit, type = "response", by = "trt")
+
+lung <- lgm(survival::Surv(time / 365, status) ~ sex, survival::lung, family_weibull())
+predict(lung, data.frame(sex = 1:2), "survival", times = 1:2)
+}
+\seealso{
+\code{\link[=posterior_predict]{posterior_predict()}} for draws, \code{\link[=lgm_contrast]{lgm_contrast()}}
 }

@@ -1,0 +1,110 @@
+#' Joint draws of a fit's quantities
+#'
+#' Independent draws from the joint posterior of the coefficients, the hyperparameters and the latent terms,
+#' or from their prior. [set.seed()] repeats them, whatever the number of threads.
+#'
+#' The hyperparameters follow their marginals, and each draw of them is paired with a nearby integration
+#' point. There the latent field is \eqn{\mu + d + \Sigma A^\top (\kappa (e^2 - v) / 6)}{mu + d + Sigma
+#' A'(kappa (e^2 - v) / 6)}: \eqn{\mu} is its corrected mean, \eqn{d \sim N(0, \Sigma)}{d ~ N(0, Sigma)} a
+#' deviation that meets the constraints, \eqn{e = A d} the change in the predictors, \eqn{v} their variances
+#' and \eqn{\kappa} the third derivatives of their log-likelihoods. The last term gives every linear
+#' combination its skewness. A small field that the fit integrated directly is resampled by importance.
+#'
+#' A flat prior cannot be drawn from, so in prior draws such directions, as the slope of an `rw2()`, are 0.
+#' @param fit,x A fit from [lgm()].
+#' @param ndraws The number of draws.
+#' @param effects Any of `"fixed"`, `"hyper"` and `"random"`.
+#' @param prior Whether to draw from the prior.
+#' @param ... Passed on to `lgm_draws()`.
+#' @return A matrix with a row for each draw and a column for each row of [tidy.lgm_fit()], named `term` or
+#'   `term[level]`. `posterior::as_draws_df()` and its kin give the same in their formats.
+#' @seealso [posterior_predict()], [lgm_derive()]
+#' @examples
+#' fit <- lgm(weight ~ Time + (1 | Chick), ChickWeight)
+#' draws <- lgm_draws(fit, effects = c("fixed", "hyper"))
+#' cor(draws)
+#' @export
+lgm_draws <- function(fit, ndraws = 1000, effects = c("fixed", "hyper", "random"), prior = FALSE) {
+  do.call(cbind, lapply(draw_effects(fit, ndraws, effects, prior), function(effect) {
+    structure(effect$draws, dimnames = list(NULL, row_labels(effect)))
+  }))
+}
+
+# For each kind of effect, its quantities with their `draws`.
+draw_effects <- function(fit, ndraws, effects, prior) {
+  check_fit(fit)
+  check_option(effects, "effects", c("fixed", "hyper", "random"), several = TRUE)
+  model <- fit$model
+  plan <- plan_draws(fit, ndraws, prior)
+  latent <- latent_quantities(fit, effects)
+  draws <- if (latent$design$rows > 0L) run_draws(fit, model, plan, latent$design) else matrix(0, ndraws, 0L)
+  lapply(unique(effects), function(effect) {
+    if (effect == "hyper") return(hyper_draws(fit, plan))
+    at <- latent$effect == effect
+    list(term = latent$term[at], level = latent$level[at], draws = if (all(at)) draws else draws[, at, drop = FALSE])
+  })
+}
+
+# The `effect`, `term` and `level` of the fixed and random quantities among `effects`, with their `design`.
+latent_quantities <- function(fit, effects) {
+  model <- fit$model
+  layout <- design_layout(model)
+  offsets <- node_offsets(model)
+  tables <- list(new_quantities("fixed", character(), character()))
+  designs <- list(new_design(0L, NULL, list()))
+  if ("fixed" %in% effects) {
+    tables <- c(tables, list(fixed_quantities(fit, layout)))
+    designs <- c(designs, lapply(model$responses, function(response) {
+      coefficient_design(model, response$fixed, diag(length(response$fixed$names)))
+    }))
+  }
+  if ("random" %in% effects) {
+    tables <- c(tables, list(random_quantities(fit, layout)))
+    designs <- c(designs, lapply(seq_along(model$blocks), function(k) {
+      report <- block_report(model$blocks[[k]])
+      report <- report$matrix %||% sparse_indicator(report$nodes, model$blocks[[k]]$size)
+      new_design(report$dim[1L], NULL, list(new_piece(report, offsets[k])))
+    }))
+  }
+  c(bind_columns(tables), list(design = stack_designs(designs, model)))
+}
+
+hyper_draws <- function(fit, plan) {
+  draws <- t(plan$hypers)
+  for (block in fit$model$blocks) {
+    derive <- block_derived_hypers(block)
+    if (!is.null(derive)) draws[, block$hyper_index] <- derive(draws[, block$hyper_index, drop = FALSE])
+  }
+  free <- lengths(fit$posterior$hypers) > 0L
+  hyper_names(fit$model$hypers[free], draws = draws[, free, drop = FALSE])
+}
+
+# Draws of a design's rows, one draw to a row. `...` are further fields of the engine's task.
+run_draws <- function(fit, model, plan, design, ...) {
+  bytes <- 8 * plan$count * (max(node_offsets(model)) + 3 * (list(...)$totals$dim[1L] %||% design$rows))
+  if (bytes > fit$control$max_bytes) abort_too_large(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
+  is_prior <- is.null(plan$points)
+  if (is_prior) {
+    model$blocks <- lapply(model$blocks, function(block) replace(block, "pins", list(block_rows(block, "flat"))))
+  }
+  task <- c(revisit_task(fit, model, design), plan, list(...))
+  if (is_prior) {
+    task$model <- c(task$model[c("hypers", "components")], list(design = new_design(0L, numeric(), list())))
+    task$design <- NULL
+  }
+  matrix(run_on_model(model, "draw", task, fit$control), plan$count, byrow = TRUE)
+}
+
+# The summary columns of each column of draws.
+summarise_draws <- function(draws, request) {
+  summary <- vapply(seq_len(ncol(draws)), function(k) {
+    x <- draws[, k]
+    if (anyNA(x)) return(rep(NA_real_, 6L))
+    smooth <- if (all(is.finite(x)) && max(x) > min(x)) stats::density(x, cut = 0, n = 256L) else list(x = x[1L], y = 1)
+    c(mean(x), stats::sd(x), smooth$x[which.max(smooth$y)], stats::quantile(x, request$probabilities, names = FALSE))
+  }, numeric(6L))
+  c(
+    summary_columns(summary[1L, ], summary[2L, ], lapply(4:6, function(k) summary[k, ]), summary[3L, ]),
+    if (!is.null(request$above)) list(exceedance = colMeans(draws > rep(request$above, each = nrow(draws))))
+  )
+}

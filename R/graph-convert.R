@@ -27,21 +27,25 @@
 #' @export
 as_graph <- function(x, names = NULL) {
   if (inherits(x, "lgm_graph")) return(name_regions(x, names))
-  if (inherits(x, "SpatialPolygons")) x <- sf::st_as_sf(x)
-  if (inherits(x, "sf") && is.character(names) && length(names) == 1L) names <- x[[names]] %||% names
+  if (is_geometry(x) && is.character(names) && length(names) == 1L && names %in% names(x)) {
+    names <- unlist(x[[names]])
+  }
   if (is_edge_table(x)) return(graph_from_edges(as.data.frame(x), names))
-  graph <- if (inherits(x, c("sf", "sfc"))) {
-    graph_from_polygons(sf::st_geometry(x))
+  name_regions(graph_from(x, use_names = is.null(names)), names)
+}
+
+graph_from <- function(x, use_names) {
+  if (is_geometry(x)) {
+    graph_from_polygons(as_geometry(x))
   } else if (length(dim(x)) == 2L) {
-    graph_from_matrix(if (is.data.frame(x)) as.matrix(x) else x, is.null(names))
+    graph_from_matrix(if (is.data.frame(x)) as.matrix(x) else x, use_names)
   } else if (is.list(x)) {
-    graph_from_neighbours(x[["neighbours"]] %||% x[["nbs"]] %||% x, is.null(names))
+    graph_from_neighbours(x[["neighbours"]] %||% x[["nbs"]] %||% x, use_names)
   } else if (is.character(x) && length(x) == 1L) {
     read_graph(x)
   } else {
     abort("A graph must be `sf` polygons, an adjacency matrix, an `nb` list, an edge table or a file's path.")
   }
-  name_regions(graph, names)
 }
 
 is_edge_table <- function(x) {
@@ -50,9 +54,7 @@ is_edge_table <- function(x) {
 }
 
 # Labels that are all numbers are taken for automatic row names.
-worded <- function(labels) {
-  if (anyNA(suppressWarnings(as.numeric(as.character(labels))))) labels
-}
+worded <- function(labels) if (anyNA(as_number(labels))) labels
 
 graph_from_polygons <- function(geometry) {
   if (!length(geometry) || !all(is_polygon(geometry))) {
@@ -89,13 +91,17 @@ graph_from_neighbours <- function(x, use_names) {
     abort("A list of neighbours must hold, for each region, numbers from 1 to the list's length.")
   }
   real <- to != 0 # spdep marks an island with 0
-  graph <- symmetric_graph(length(x), from[real], to[real], "The list of neighbours", labels %||% seq_along(x))
+  graph <- symmetric_graph(
+    length(x), from[real], to[real], "The list of neighbours", labels %||% seq_along(x)
+  )
   name_regions(graph, if (use_names) labels)
 }
 
 graph_from_edges <- function(table, names) {
   table <- table[if (all(c("from", "to") %in% names(table))) c("from", "to") else 1:2]
-  ends <- unlist(lapply(table, function(end) if (is.numeric(end)) end else as.character(end)), use.names = FALSE)
+  ends <- unlist(
+    lapply(table, function(end) if (is.numeric(end)) end else as.character(end)), use.names = FALSE
+  )
   if (anyNA(ends) || !length(c(ends, names))) abort("An edge table must have rows, with no end missing.")
   if (!is.numeric(ends)) names <- names %||% sort(unique(ends), method = "radix")
   if (is.null(names) && (any(ends < 1 | ends != round(ends)) || max(ends) > 2 * length(unique(ends)))) {

@@ -17,7 +17,10 @@
 #' @export
 read_graph <- function(path, names = NULL) {
   if (!is.character(path) || length(path) != 1L || !utils::file_test("-f", path)) {
-    abort("`path` must name one existing graph file", if (is.character(path)) paste(", not", enumerate(path)), ".")
+    abort(
+      "`path` must name one existing graph file", if (is.character(path)) paste(", not", enumerate(path)),
+      "."
+    )
   }
   source <- paste("The graph file", backtick(path))
   unreadable <- function(problem) abort(source, " cannot be read: ", conditionMessage(problem), ".")
@@ -46,7 +49,8 @@ graph_numbers <- function(lines, source) {
   bad <- which(!grepl("^(-?[0-9]+(\\.0*)?(e\\+?[0-9]+)?)?$", words, useBytes = TRUE))[1L]
   if (!is.na(bad)) {
     abort(
-      source, " has ", backtick(strtrim(iconv(words[bad], "UTF-8", "ASCII", "byte"), 30L)), " on line ", line[bad],
+      source, " has ", backtick(strtrim(iconv(words[bad], "UTF-8", "ASCII", "byte"), 30L)), " on line ",
+      line[bad],
       ". It must be plain UTF-8 text, with whole numbers between spaces and `#` before a comment."
     )
   }
@@ -65,12 +69,16 @@ graph_from_records <- function(numbers, source) {
   }
   if (length(ids) != size) {
     problem <- if (length(ids) < size) " is cut short" else " is too long"
-    abort(source, problem, ": it announces ", size, " regions, but has ", count_of(length(ids), "record"), ".")
+    abort(
+      source, problem, ": it announces ", size, " regions, but has ", count_of(length(ids), "record"), "."
+    )
   }
   first <- if (any(ids == 0)) 0 else 1
   labels <- seq_len(size) - 1 + first
   out_of_range <- function(what, found) {
-    abort(source, " has a ", what, " out of range (", first, " to ", labels[size], "): ", enumerate(found), ".")
+    abort(
+      source, " has a ", what, " out of range (", first, " to ", labels[size], "): ", enumerate(found), "."
+    )
   }
   if (!all(ids %in% labels)) out_of_range("region", setdiff(ids, labels))
   counts <- numbers[starts + 1L]
@@ -87,7 +95,9 @@ record_starts <- function(numbers, source) {
   while (at <= length(numbers)) {
     count <- numbers[at + 1]
     if (is.na(count) || at + 1 + count > length(numbers)) {
-      abort(source, " is cut short in the record of region ", numbers[at], ", or a count of neighbours is wrong.")
+      abort(
+        source, " is cut short in the record of region ", numbers[at], ", or a count of neighbours is wrong."
+      )
     }
     if (count < 0) abort(source, " gives region ", numbers[at], " a negative number of neighbours.")
     is_start[at] <- TRUE

@@ -45,6 +45,9 @@ region_text <- function(x) {
   if (is.numeric(x)) ifelse(is.na(x), NA_character_, sprintf("%.15g", x)) else as.character(x)
 }
 
+# By label, and NA for words.
+as_number <- function(x) if (is.numeric(x)) x else suppressWarnings(as.numeric(as.character(x)))
+
 name_regions <- function(graph, names) {
   if (is.null(names)) return(graph)
   if (!is.atomic(names) || length(names) != graph$size || anyNA(names)) {
@@ -62,7 +65,7 @@ name_regions <- function(graph, names) {
 match_regions <- function(graph, index, label) {
   seen <- unique(index)
   nodes <- if (is.null(graph$names)) {
-    match(if (is.numeric(seen)) seen else suppressWarnings(as.numeric(as.character(seen))), seq_len(graph$size))
+    match(as_number(seen), seq_len(graph$size))
   } else {
     match(region_text(seen), graph$names)
   }

@@ -28,13 +28,21 @@ in_crs <- function(x, crs) {
 }
 
 is_polygon <- function(geometry) {
-  if (inherits(geometry, "sfc_POINT")) logical(length(geometry)) else sf::st_is(geometry, c("POLYGON", "MULTIPOLYGON"))
+  if (inherits(geometry, "sfc_POINT")) {
+    logical(length(geometry))
+  } else {
+    sf::st_is(geometry, c("POLYGON", "MULTIPOLYGON"))
+  }
 }
 
 coordinate_values <- function(x, name) {
-  if (!is.numeric(x) && !inherits(x, c("Date", "POSIXct", "difftime"))) abort(backtick(name), " must be numeric.")
+  if (!is.numeric(x) && !inherits(x, c("Date", "POSIXct", "difftime"))) {
+    abort(backtick(name), " must be numeric.")
+  }
   x <- as.double(x)
-  if (any(is.infinite(x))) abort(backtick(name), " is infinite in rows ", enumerate(which(is.infinite(x))), ".")
+  if (any(is.infinite(x))) {
+    abort(backtick(name), " is infinite in rows ", enumerate(which(is.infinite(x))), ".")
+  }
   x
 }
 
@@ -43,12 +51,17 @@ coordinate_matrix <- function(x, name) {
   if (is_geometry(x)) {
     x <- as_geometry(x)
     if (inherits(x, "sfc_POINT") && length(x)) return(unname(sf::st_coordinates(x)[, 1:2, drop = FALSE]))
-    corners <- function(part) if (is.list(part)) do.call(rbind, lapply(part, corners)) else rbind(unclass(part))
+    corners <- function(part) {
+      if (is.list(part)) do.call(rbind, lapply(part, corners)) else rbind(unclass(part))
+    }
     return(unname(corners(x)[, 1:2, drop = FALSE]) %||% matrix(0, 0L, 2L))
   }
   if (is.list(x) && all(c("x", "y") %in% names(x))) x <- list2DF(unclass(x)[c("x", "y")])
   if (length(dim(x)) != 2L || ncol(x) != 2L) {
-    abort(backtick(name), " must be `sf` geometry, or have two columns of coordinates, or the columns `x` and `y`.")
+    abort(
+      backtick(name),
+      " must be `sf` geometry, or have two columns of coordinates, or the columns `x` and `y`."
+    )
   }
   column <- function(k) coordinate_values(if (is.list(x)) x[[k]] else x[, k], name)
   cbind(column(1L), column(2L))
@@ -76,7 +89,9 @@ polygon_rings <- function(geometry, name) {
 merged_polygon <- function(x, name) {
   if (!is_geometry(x)) {
     ring <- coordinate_matrix(x, name)
-    if (anyNA(ring) || nrow(ring) < 3L) abort(backtick(name), " must have three corners or more, none missing.")
+    if (anyNA(ring) || nrow(ring) < 3L) {
+      abort(backtick(name), " must have three corners or more, none missing.")
+    }
     return(list(rings = list(ring), signs = 1))
   }
   if (!any(is_polygon(x))) abort(backtick(name), " must be polygons.")
@@ -102,7 +117,9 @@ to_lonlat <- function(xyz) {
 }
 
 # Points of a mesh's own space in the coordinates that users give: degrees on a sphere.
-mesh_coordinates <- function(mesh, points = mesh$vertices) if (is_spherical(mesh)) to_lonlat(points) else points
+mesh_coordinates <- function(mesh, points = mesh$vertices) {
+  if (is_spherical(mesh)) to_lonlat(points) else points
+}
 
 # The stereographic projection about the points' centre. It keeps angles and circles, so a good
 # triangulation of the chart is a good one of the globe, with edges that are no longer.

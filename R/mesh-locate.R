@@ -16,8 +16,8 @@ in_mesh_crs <- function(x, mesh, name) {
   if (is_spherical(mesh)) return(in_crs(x, if (!is_lonlat(crs)) sf::st_crs(4326)))
   if (is_lonlat(crs)) {
     abort(
-      backtick(name), " is in longitude and latitude, but the mesh is planar and has no CRS. Make the mesh from ",
-      "the `sf` object itself, or project the data to the mesh's coordinates with `sf::st_transform()`."
+      backtick(name), " is in longitude and latitude, but the mesh is planar and has no CRS. ",
+      "Make the mesh from the `sf` object itself, or project the data with `sf::st_transform()`."
     )
   }
   as_geometry(x)
@@ -48,10 +48,11 @@ overlay_polygons <- function(mesh, polygons, spacing = Inf) {
   covered <- as.vector(tapply(cut$area, factor(cut$polygon, seq_along(polygons)), sum, default = 0))
   whole <- vapply(polygons, function(polygon) sum(vapply(polygon$rings, ring_area, 0) * polygon$signs), 0)
   # Flat triangles have a little less area than the sphere above them.
-  slack <- if (is_spherical(mesh)) 1e-4 + (max(0, cell_widths(mesh, cut$triangle)) / mesh_radius(mesh))^2 else 1e-4
+  angle <- if (is_spherical(mesh)) max(0, cell_widths(mesh, cut$triangle)) / mesh_radius(mesh) else 0
   list(
-    polygon = cut$polygon, cell = cut$triangle, area = cut$area, weights = nodes[[1L]], quadrature = nodes[-1L],
-    covered = covered, outside = which(covered <= max(1 - slack, 0) * whole)
+    polygon = cut$polygon, cell = cut$triangle, area = cut$area, weights = nodes[[1L]],
+    quadrature = nodes[-1L],
+    covered = covered, outside = which(covered <= max(1 - 1e-4 - angle^2, 0) * whole)
   )
 }
 
@@ -76,7 +77,9 @@ mesh_design <- function(mesh, places, label) {
   if (!is.matrix(places)) {
     is_point <- if (inherits(places, "sfc_POINT")) TRUE else sf::st_is(places, "POINT")
     unusable <- which(!(is_point | is_area) | sf::st_is_empty(places))
-    if (length(unusable)) abort_at_rows(unusable, label, "needs a point or a polygon", "Correct or remove them.")
+    if (length(unusable)) {
+      abort_at_rows(unusable, label, "needs a point or a polygon", "Correct or remove them.")
+    }
   }
   found <- locate_points(mesh, if (is.matrix(places)) places else coordinate_matrix(places[rows], label))
   outside <- rows[is.na(found$cell)]
@@ -88,7 +91,9 @@ mesh_design <- function(mesh, places, label) {
     found <- list(cell = c(found$cell, pieces$cell), weights = rbind(found$weights, shares * pieces$weights))
   }
   if (length(outside)) {
-    abort_at_rows(outside, label, "lies outside its mesh", "Check their coordinates, or give a `mesh` that covers them.")
+    abort_at_rows(
+      outside, label, "lies outside its mesh", "Check their coordinates, or give a `mesh` that covers them."
+    )
   }
   # A point on a vertex has weights of rounding size on two others, which would only add fill.
   kept <- which(found$weights > if (any(is_area)) 0 else 1e-12)
@@ -103,6 +108,7 @@ mesh_design <- function(mesh, places, label) {
 abort_at_rows <- function(rows, label, problem, remedy) {
   abort(
     backtick(label), " ", problem, " in rows ", enumerate(rows), ". ", remedy,
-    class = "location", fields = list(rows = rows, reword = function(rows) abort_at_rows(rows, label, problem, remedy))
+    class = "location",
+    fields = list(rows = rows, reword = function(rows) abort_at_rows(rows, label, problem, remedy))
   )
 }

@@ -26,29 +26,40 @@ mesh_task <- function(mesh) {
 #' @export
 as_mesh <- function(x) {
   if (inherits(x, "lgm_mesh")) return(x)
-  if (inherits(x, c("fm_mesh_1d", "inla.mesh.1d"))) {
-    if (isTRUE(x$cyclic) || !isTRUE(x$degree == 1)) abort("A mesh on a line must have degree 1 and not be cyclic.")
-    return(mesh_1d(nodes = x$loc))
-  }
-  vertices <- if (is.list(x)) x[["vertices"]] %||% x[["loc"]]
-  triangles <- if (is.list(x)) x[["triangles"]] %||% x[["graph"]][["tv"]]
+  if (inherits(x, c("fm_mesh_1d", "inla.mesh.1d"))) return(foreign_line(x))
+  if (!is.list(x)) x <- list()
+  vertices <- x[["vertices"]] %||% x[["loc"]]
+  triangles <- x[["triangles"]] %||% x[["graph"]][["tv"]]
   if (is.null(vertices) || is.null(triangles)) {
-    abort("A mesh must come from `mesh_2d()`, `mesh_1d()` or fmesher, or be a list of `vertices` and `triangles`.")
+    abort(
+      "A mesh must come from `mesh_2d()`, `mesh_1d()` or fmesher, or list its `vertices` and `triangles`."
+    )
   }
   vertices <- checked_vertices(unname(as.matrix(vertices)))
   mesh <- new_mesh(vertices, checked_triangles(unname(as.matrix(triangles)), nrow(vertices)))
   flat <- which(triangle_areas(mesh) <= 1e-10 * cell_widths(mesh)^2)
   if (length(flat)) abort("These of the mesh's triangles have no area: ", enumerate(flat), ".")
-  crs <- if (inherits(x[["crs"]], "fm_crs")) x[["crs"]]$crs else x[["crs"]]
-  if (!is.null(crs) && !is_spherical(mesh)) mesh$crs <- known_crs(crs)
-  if (is_lonlat(mesh$crs)) {
-    abort("This mesh is planar in longitude and latitude, which distorts distances. Make one with `mesh_2d()`.")
-  }
+  if (!is_spherical(mesh)) mesh["crs"] <- list(planar_crs(x[["crs"]]))
   mesh
 }
 
+foreign_line <- function(x) {
+  if (isTRUE(x$cyclic) || !isTRUE(x$degree == 1)) {
+    abort("A mesh on a line must be of degree 1, and not cyclic.")
+  }
+  mesh_1d(nodes = x$loc)
+}
+
+planar_crs <- function(crs) {
+  crs <- known_crs(if (inherits(crs, "fm_crs")) crs$crs else crs)
+  if (is_lonlat(crs)) {
+    abort("This mesh is planar in longitude and latitude, which distorts distances. Use `mesh_2d()`.")
+  }
+  crs
+}
+
 checked_vertices <- function(vertices) {
-  if (!is.numeric(vertices) || !ncol(vertices) %in% 2:3 || nrow(vertices) < 3L || !all(is.finite(vertices))) {
+  if (!all(is.numeric(vertices), ncol(vertices) %in% 2:3, nrow(vertices) >= 3L, is.finite(vertices))) {
     abort("`vertices` must be a matrix of finite numbers with two or three columns and three rows or more.")
   }
   storage.mode(vertices) <- "double"

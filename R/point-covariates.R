@@ -1,7 +1,11 @@
 # A named list of functions, images and one-layer rasters.
 checked_covariates <- function(covariates, by) {
-  if (inherits(covariates, "SpatRaster")) covariates <- stats::setNames(terra::as.list(covariates), names(covariates))
-  usable <- function(x) is.function(x) || inherits(x, "im") || (inherits(x, "SpatRaster") && terra::nlyr(x) == 1L)
+  if (inherits(covariates, "SpatRaster")) {
+    covariates <- stats::setNames(terra::as.list(covariates), names(covariates))
+  }
+  usable <- function(x) {
+    is.function(x) || inherits(x, "im") || (inherits(x, "SpatRaster") && terra::nlyr(x) == 1L)
+  }
   if (!is.null(covariates) && !(is.list(covariates) && all(vapply(covariates, usable, NA)))) {
     abort("`covariates` must be a terra raster, or a named list of functions, images and one-layer rasters.")
   }
@@ -33,7 +37,10 @@ add_covariates <- function(rows, covariates, by, crs) {
     gaps <- which(is.na(values))
     if (length(gaps)) {
       places <- paste0("(", signif(rows$x[gaps], 7L), ", ", signif(rows$y[gaps], 7L), ")")
-      abort("The covariate ", backtick(name), " must cover the window, but is missing at ", enumerate(places, 3L), ".")
+      abort(
+        "The covariate ", backtick(name), " must cover the window, but is missing at ", enumerate(places, 3L),
+        "."
+      )
     }
     rows[[name]] <- values
   }
@@ -55,7 +62,7 @@ covariate_values <- function(covariate, rows, by, crs) {
   for (step in list(c(1, 0), c(-1, 0), c(0, 1), c(0, -1), c(1, 1), c(-1, 1), c(1, -1), c(-1, -1))) {
     gaps <- which(is.na(values))
     if (!length(gaps)) break
-    values[gaps] <- pixel_values(at[gaps, , drop = FALSE] + rep(step * terra::res(covariate), each = length(gaps)))
+    values[gaps] <- pixel_values(sweep(at[gaps, , drop = FALSE], 2L, step * terra::res(covariate), "+"))
   }
   values
 }

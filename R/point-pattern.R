@@ -45,7 +45,11 @@ point_pattern <- function(points, window = NULL, mesh, covariates = list(), by =
   if (is_line(mesh)) abort("`mesh` must be a triangulation, not a line.")
   survey <- read_survey(points, window, by, width, function(x, name) in_mesh_crs(x, mesh, name))
   covariates <- checked_covariates(covariates, by)
-  spacing <- if (is.null(spacing)) default_spacing(mesh, survey, covariates) else check_between(spacing, "spacing", 0)
+  spacing <- if (is.null(spacing)) {
+    default_spacing(mesh, survey, covariates)
+  } else {
+    check_between(spacing, "spacing", 0)
+  }
   pieces <- overlay_polygons(mesh, survey$polygons, spacing)
   if (length(pieces$outside)) {
     abort("`window` reaches outside the mesh. Make one that covers it with `mesh_2d(boundary = window)`.")
@@ -54,7 +58,9 @@ point_pattern <- function(points, window = NULL, mesh, covariates = list(), by =
   at <- do.call(rbind, c(list(survey$points), nodes))
   found <- nrow(survey$points)
   rows <- list(x = at[, 1L], y = at[, 2L])
-  if (!is.null(by)) rows[[by]] <- survey$levels[c(survey$point_level, rep(survey$polygon_level[pieces$polygon], 3L))]
+  if (!is.null(by)) {
+    rows[[by]] <- survey$levels[c(survey$point_level, rep(survey$polygon_level[pieces$polygon], 3L))]
+  }
   rows$count <- rep(1:0, c(found, 3L * length(pieces$area)))
   rows$exposure <- c(numeric(found), rep(pieces$area / 3, 3L))
   add_covariates(rows, covariates, by, survey$crs)

@@ -6,14 +6,20 @@ read_survey <- function(points, window, by, width, project) {
   # Plain coordinates are taken to be in the CRS of whichever argument has one.
   crs <- known_crs(window) %||% known_crs(points)
   found <- if (is_geometry(points)) as_geometry(points) else coordinate_matrix(points, "points")
-  if (is_geometry(found) && length(found) && !inherits(found, "sfc_POINT")) abort("`points` must be single points.")
-  found <- coordinate_matrix(project(if (is_geometry(found)) assume_crs(found, crs) else found, "points"), "points")
-  if (anyNA(found)) abort("`points` has no coordinates in rows ", enumerate(which(is.na(rowSums(found)))), ".")
+  if (is_geometry(found) && length(found) && !inherits(found, "sfc_POINT")) {
+    abort("`points` must be single points.")
+  }
+  if (is_geometry(found)) found <- coordinate_matrix(project(assume_crs(found, crs), "points"), "points")
+  if (anyNA(found)) {
+    abort("`points` has no coordinates in rows ", enumerate(which(is.na(rowSums(found)))), ".")
+  }
   shapes <- project(assume_crs(window_shapes(window, width), crs), "window")
   crs <- known_crs(shapes)
   shapes <- sf::st_set_crs(shapes, NA)
   surveys <- survey_levels(points, window, by, nrow(found), length(shapes))
-  searched <- lapply(surveys$shapes, function(rows) if (is.null(width)) dissolve(shapes[rows]) else shapes[rows])
+  searched <- lapply(
+    surveys$shapes, function(rows) if (is.null(width)) dissolve(shapes[rows]) else shapes[rows]
+  )
   stray <- unlist(lapply(seq_along(searched), function(level) {
     rows <- which(surveys$point_level == level)
     rows[!is_within(found[rows, , drop = FALSE], searched[[level]])]
@@ -31,7 +37,10 @@ assume_crs <- function(geometry, crs) {
 }
 
 abort_outside_window <- function(rows) {
-  abort("`points` lie outside the window that was searched, in rows ", enumerate(rows), ". Drop them, or widen it.")
+  abort(
+    "`points` lie outside the window that was searched, in rows ", enumerate(rows),
+    ". Drop them, or widen it."
+  )
 }
 
 window_shapes <- function(window, width) {
@@ -41,13 +50,17 @@ window_shapes <- function(window, width) {
     window <- sf::st_polygon(list(rbind(ring, ring[1L, ])))
   }
   shapes <- as_geometry(window)
-  if (is.null(width)) {
-    if (!any(is_polygon(shapes))) abort("`window` must be polygons, or lines with a `width`.")
-    return(shapes)
-  }
+  if (!is.null(width)) return(transect_strips(shapes, window, width))
+  if (!any(is_polygon(shapes))) abort("`window` must be polygons, or lines with a `width`.")
+  shapes
+}
+
+transect_strips <- function(shapes, window, width) {
   if (is.character(width) && length(width) == 1L && is.data.frame(window)) width <- window[[width]]
   if (!is.numeric(width) || !length(width) %in% c(1L, length(shapes)) || !all(is.finite(width), width > 0)) {
-    abort("`width` must be a positive number, one for each transect, or the name of such a column of `window`.")
+    abort(
+      "`width` must be a positive number, one for each transect, or the name of such a column of `window`."
+    )
   }
   if (!all(sf::st_dimension(shapes) %in% 1L)) abort("With a `width`, `window` must be lines.")
   if (is_lonlat(known_crs(shapes))) {
@@ -67,9 +80,16 @@ survey_levels <- function(points, window, by, point_count, shape_count) {
   levels <- sort(unique(own %||% points[[by]]))
   point_level <- match(as.character(points[[by]]), as.character(levels))
   if (anyNA(point_level)) {
-    abort("`window` has no rows for these of ", backtick(by), ": ", enumerate(unique(points[[by]][is.na(point_level)])), ".")
+    abort(
+      "`window` has no rows for these of ", backtick(by), ": ",
+      enumerate(unique(points[[by]][is.na(point_level)])), "."
+    )
   }
-  shapes <- if (is.null(own)) rep(list(seq_len(shape_count)), length(levels)) else split(seq_along(own), match(own, levels))
+  shapes <- if (is.null(own)) {
+    rep(list(seq_len(shape_count)), length(levels))
+  } else {
+    split(seq_along(own), match(own, levels))
+  }
   list(levels = levels, point_level = point_level, shapes = unname(shapes))
 }
 

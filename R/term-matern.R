@@ -133,8 +133,8 @@ warn_about_degrees <- function(side, places, mesh, label) {
   named <- grepl("(lon|lng).*, .*lat|lat.*, .*(lon|lng)", side$label, ignore.case = TRUE)
   if (named && ncol(mesh$vertices) == 2L && max(abs(places)) <= 360) {
     warn(
-      "`", label, "` treats longitude and latitude as planar, which distorts distances. Convert the data with ",
-      "`sf::st_as_sf(data, coords = , crs = 4326)` and use `matern(geometry)`, or project them.",
+      "`", label, "` treats longitude and latitude as planar, which distorts distances. ",
+      "Project them, or use `matern(geometry)` after `sf::st_as_sf(data, coords = , crs = 4326)`.",
       class = "degrees"
     )
   }
@@ -148,9 +148,9 @@ warn_about_resolution <- function(block, marginals) {
   edge <- stats::median(cell_widths(side$nodes$mesh, cells[!is.na(cells)]))
   if (isTRUE(range < 2 * edge)) {
     warn(
-      "The range of `", block$label, "`, ", signif(range, 3L), ", is too short for its mesh, whose edges near the ",
-      "data are about ", signif(edge, 3L), " long. Give a `mesh` with a `max_edge` of ", signif(range / 3, 2L),
-      " or less.",
+      "The range of `", block$label, "`, ", signif(range, 3L), ", is too short for its mesh, whose ",
+      "edges near the data are about ", signif(edge, 3L), " long. Give a `mesh` with a `max_edge` of ",
+      signif(range / 3, 2L), " or less.",
       class = "coarse_mesh"
     )
   }

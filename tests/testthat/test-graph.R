@@ -17,7 +17,9 @@ test_that("graph files read alike in every form", {
     size = 4L, from = 1:2, to = 2:3, names = NULL, component = c(1L, 1L, 1L, 2L)
   ))
   expect_identical(read_text(c("4", "3 0", "1 2 2 0", "0 1 1", "2 1 1")), graph)
-  expect_identical(read_text(c("\ufeff# caf\u00e9\r", "4 1\t1\r", "", "2 2 2 1 # two", "3 3 1 2 4 0\r")), graph)
+  expect_identical(
+    read_text(c("\ufeff# caf\u00e9\r", "4 1\t1\r", "", "2 2 2 1 # two", "3 3 1 2 4 0\r")), graph
+  )
   expect_identical(read_text(path_graph, gzfile), graph)
   binary <- writeBin(c(-1L, scan(text = path_graph, what = 0L, quiet = TRUE)), raw(), endian = "little")
   expect_identical(read_bytes(binary), graph)

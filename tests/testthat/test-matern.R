@@ -35,7 +35,10 @@ test_that("a Gaussian fit is dense kriging: exactly with the mesh's covariance, 
   set.seed(1)
   d <- simulate_field(60)
   fit_on <- function(mesh) {
-    lgm(z ~ matern(x, y, mesh = mesh, range = 0.5, sd = 1.2), d, family_gaussian(sd = 0.3), prior_intercept = flat)
+    lgm(
+      z ~ matern(x, y, mesh = mesh, range = 0.5, sd = 1.2), d, family_gaussian(sd = 0.3),
+      prior_intercept = flat
+    )
   }
   mesh <- mesh_2d(d)
   fit <- fit_on(mesh)
@@ -54,9 +57,14 @@ test_that("the range's posterior matches quadrature", {
   d <- simulate_field(50)
   mesh <- mesh_2d(d, max_edge = 0.15)
   prior <- prior_pc_range(0.2, 0.1)
-  fit <- lgm(z ~ matern(x, y, mesh = mesh, range = prior, sd = 1), d, family_gaussian(sd = 0.3), prior_intercept = flat)
+  fit <- lgm(
+    z ~ matern(x, y, mesh = mesh, range = prior, sd = 1), d, family_gaussian(sd = 0.3),
+    prior_intercept = flat
+  )
   ranges <- exp(seq(log(0.05), log(4), length.out = 50))
-  evidence <- vapply(ranges, function(range) krige(field_covariance(d[1:2], range, mesh), d$z, 0.3)$evidence, 0)
+  evidence <- vapply(
+    ranges, function(range) krige(field_covariance(d[1:2], range, mesh), d$z, 0.3)$evidence, 0
+  )
   weights <- proportions(exp(evidence + log(0.1) * 0.2 / ranges) / ranges)
   mean <- sum(weights * ranges)
   found <- tidy(fit, "hyper")
@@ -68,7 +76,9 @@ test_that("a field on a line has smoothness 3/2", {
   set.seed(3)
   d <- data.frame(t = runif(30, 0, 10), z = rnorm(30))
   mesh <- mesh_1d(d$t, max_edge = c(0.01, 0.03), extension = 6)
-  fit <- lgm(z ~ matern(t, mesh = mesh, range = 3, sd = 2), d, family_gaussian(sd = 0.5), prior_intercept = flat)
+  fit <- lgm(
+    z ~ matern(t, mesh = mesh, range = 3, sd = 2), d, family_gaussian(sd = 0.5), prior_intercept = flat
+  )
   scaled <- sqrt(12) * as.matrix(dist(d$t)) / 3
   exact <- krige(unname(4 * (1 + scaled) * exp(-scaled)), d$z, 0.5)
   expect_equal(predict(fit)$estimate, exact$mean, tolerance = 1e-3)
@@ -134,7 +144,9 @@ test_that("stray points, degrees and a coarse mesh are pointed out", {
   d <- simulate_field(30)
   mesh <- mesh_2d(d)
   expect_warning(lgm(z ~ matern(x, y, range = 0.05), d), "max_edge", class = "lapwing_warning_coarse_mesh")
-  expect_warning(lgm(z ~ matern(lon, lat, range = 1), cbind(d, lon = d$x, lat = d$y)), class = "lapwing_warning_degrees")
+  expect_warning(
+    lgm(z ~ matern(lon, lat, range = 1), cbind(d, lon = d$x, lat = d$y)), class = "lapwing_warning_degrees"
+  )
   expect_error(lgm(z ~ matern(x, mesh = mesh), d), "1 coordinate")
   d$x[c(2, 7, 9)] <- c(NA, 5, -5)
   expect_error(suppressMessages(lgm(z ~ matern(x, y, mesh = mesh), d)), "outside its mesh in rows 7, 9")

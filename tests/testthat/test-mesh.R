@@ -39,7 +39,9 @@ test_that("without an extension the mesh is the boundary, holes and all", {
   mesh <- mesh_2d(boundary = sf::st_polygon(list(closed, 0.3 + 0.2 * closed)), extension = 0)
   expect_true(is_valid_mesh(mesh, holes = 1))
   expect_equal(sum(triangle_shapes(mesh)$area), 0.96, tolerance = 1e-7)
-  expect_identical(is.na(locate_points(mesh, rbind(c(0.4, 0.4), c(1, 1), c(0.3, 0.4)))$cell), c(TRUE, FALSE, FALSE))
+  expect_identical(
+    is.na(locate_points(mesh, rbind(c(0.4, 0.4), c(1, 1), c(0.3, 0.4)))$cell), c(TRUE, FALSE, FALSE)
+  )
 })
 
 test_that("awkward locations and boundaries give a valid mesh that covers them", {
@@ -59,7 +61,8 @@ test_that("awkward locations and boundaries give a valid mesh that covers them",
     angle <- sample(c(0, 21, 30), 1)
     mesh <- mesh_2d(
       points * unit, if (!is.null(boundary)) boundary * unit,
-      max_edge = unit * extent * 10^runif(1, -1.2, 0.5), cutoff = unit * extent * sample(c(0, 1e-3, 0.05, 0.5), 1),
+      max_edge = unit * extent * 10^runif(1, -1.2, 0.5),
+      cutoff = unit * extent * sample(c(0, 1e-3, 0.05, 0.5), 1),
       extension = if (exact) 0 else unit * extent * 10^runif(1, -3, 0), min_angle = angle
     )
     covered <- locate_points(mesh, unit * if (exact) boundary else rbind(points, boundary))$cell
@@ -97,7 +100,9 @@ test_that("located points and overlaid polygons reproduce linear functions", {
   for (spacing in c(Inf, 0.03)) {
     pieces <- overlay_polygons(mesh, list(corner), spacing)
     expect_equal(sum(pieces$area), 0.46, tolerance = 1e-10)
-    expect_equal(colSums(pieces$area * located_coordinates(mesh, pieces)), rep(1 / 6 - 0.008, 2), tolerance = 1e-10)
+    expect_equal(
+      colSums(pieces$area * located_coordinates(mesh, pieces)), rep(1 / 6 - 0.008, 2), tolerance = 1e-10
+    )
     products <- vapply(pieces$quadrature, function(weights) {
       sum(pieces$area * apply(located_coordinates(mesh, pieces, weights), 1, prod))
     }, 0)

@@ -42,7 +42,9 @@ test_that("a simulated Cox process is recovered", {
 
 test_that("transects have their strips' area, season by season", {
   line <- function(y) sf::st_linestring(cbind(c(0, 10), y))
-  lines <- sf::st_sf(season = c("a", "a", "b", "c"), w = c(1, 0.5, 2, 1), sf::st_sfc(line(1), line(4), line(4), line(7)))
+  lines <- sf::st_sf(
+    season = c("a", "a", "b", "c"), w = c(1, 0.5, 2, 1), sf::st_sfc(line(1), line(4), line(4), line(7))
+  )
   seen <- data.frame(x = 2:4, y = c(1.2, 4.1, 4.9), season = c("a", "a", "b"))
   mesh <- mesh_2d(lines)
   effort <- list(z = function(x, y, season) x * (season == "b"))
@@ -64,7 +66,9 @@ test_that("rasters are read in their own CRS, and gaps are refused", {
   mesh <- mesh_2d(boundary = sf::st_transform(nc, 32119))
   d <- point_pattern(seats, nc, mesh, raster, spacing = 2e4)
   expect_lt(max(abs(d$east[d$count == 1] - sf::st_coordinates(seats)[, 1])), 0.011)
-  expect_error(point_pattern(seats, nc, mesh, terra::crop(raster, terra::ext(-80, -75, 33, 37))), "`east` must cover")
+  expect_error(
+    point_pattern(seats, nc, mesh, terra::crop(raster, terra::ext(-80, -75, 33, 37))), "`east` must cover"
+  )
   on_globe <- point_pattern(seats, nc, mesh_2d(boundary = nc))
   expect_equal(sum(on_globe$exposure), sum(d$exposure) / 1e6, tolerance = 0.005)
 })

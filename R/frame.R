@@ -61,6 +61,7 @@ look_up <- function(expression, data, scope) {
 evaluate <- function(expression, data, scope, size = NULL) {
   value <- if (is.name(expression)) .subset2(data, as.character(expression))
   value <- value %||% look_up(expression, data, scope)
+  if (inherits(value, "sfc")) need_sf()
   if (inherits(value, "POSIXlt")) value <- as.POSIXct(value)
   if (!is_column(value)) {
     abort(

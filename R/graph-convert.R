@@ -1,6 +1,6 @@
 #' Neighbourhood graphs
 #'
-#' Says which regions are neighbours, for `besag()` and `bym2()`. Those terms also take any `x`
+#' Says which regions are neighbours, for [besag()] and [bym2()]. Those terms also take any `x`
 #' directly.
 #'
 #' A term's regions match the graph's by name where it has names, and otherwise by number from 1.
@@ -23,7 +23,8 @@
 #' as_graph(data.frame(from = c("Ayr", "Bute"), to = c("Bute", "Cowal")))
 #' @examplesIf requireNamespace("sf", quietly = TRUE)
 #' nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
-#' as_graph(nc, names = "NAME")
+#' counties <- as_graph(nc, names = "NAME")
+#' lgm(SID74 ~ offset(log(BIR74)) + bym2(NAME, graph = counties), nc, poisson())
 #' @export
 as_graph <- function(x, names = NULL) {
   if (inherits(x, "lgm_graph")) return(name_regions(x, names))

@@ -93,7 +93,11 @@ default_edge <- function(corners, extent, count) {
   max(sqrt(2 * area), extent / 3) / min(max(2 * count^(1 / 3), 15), 50)
 }
 
-# The diagonal of a box whose rows are the least and the greatest coordinates.
+# The diagonal of the box around some points.
+extent_of <- function(points) {
+  sqrt(sum(vapply(seq_len(ncol(points)), function(k) diff(range(points[, k])), 0)^2))
+}
+
 checked_extent <- function(box) {
   extent <- extent_of(box)
   if (!(extent > 1e-10 * max(abs(box)) && extent > 1e-50 && extent < 1e50)) {

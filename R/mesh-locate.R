@@ -44,13 +44,15 @@ overlay_polygons <- function(mesh, polygons, spacing = Inf) {
     list(rings = lapply(polygon$rings, in_mesh_space, mesh = mesh), signs = polygon$signs)
   })
   cut <- engine("mesh_overlay", list(mesh = mesh_task(mesh), polygons = unname(polygons), spacing = spacing))
-  nodes <- lapply(cut$nodes, matrix, ncol = 3L)
   covered <- as.vector(tapply(cut$area, factor(cut$polygon, seq_along(polygons)), sum, default = 0))
+  # Rounding leaves slivers where a polygon's side runs along an edge.
+  kept <- cut$area > 1e-9 * covered[cut$polygon]
+  nodes <- lapply(cut$nodes, function(weights) matrix(weights, ncol = 3L)[kept, , drop = FALSE])
   whole <- vapply(polygons, function(polygon) sum(vapply(polygon$rings, ring_area, 0) * polygon$signs), 0)
   # Flat triangles have a little less area than the sphere above them.
   angle <- if (is_spherical(mesh)) max(0, cell_widths(mesh, cut$triangle)) / mesh_radius(mesh) else 0
   list(
-    polygon = cut$polygon, cell = cut$triangle, area = cut$area, weights = nodes[[1L]],
+    polygon = cut$polygon[kept], cell = cut$triangle[kept], area = cut$area[kept], weights = nodes[[1L]],
     quadrature = nodes[-1L],
     covered = covered, outside = which(covered <= max(1 - 1e-4 - angle^2, 0) * whole)
   )

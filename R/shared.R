@@ -186,6 +186,7 @@ pool_values <- function(parts) {
     columns <- lapply(values, `[[`, name)
     if (startsWith(name, "effect.") || (name == "by" && is.numeric(columns[[1L]]))) return(columns[[1L]])
     if (length(dim(columns[[1L]])) == 2L) return(do.call(rbind, columns))
+    if (is_geometry(columns[[1L]])) columns <- lapply(columns, in_crs, known_crs(columns[[1L]]))
     is_factor <- vapply(columns, is.factor, NA)
     if (any(is_factor) && !all(is_factor)) columns <- lapply(columns, as.factor)
     do.call(c, columns)

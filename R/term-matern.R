@@ -16,7 +16,8 @@
 #' Geometry is transformed to the mesh's CRS. A fit warns if its range is too short for the mesh.
 #'
 #' @param x,y The coordinates; or `x` alone for a line; or `x` alone as an `sf` geometry column. A row
-#'   with a polygon gets the field's average over that polygon.
+#'   with a polygon gets the field's average over that polygon. Give responses that share a field all
+#'   coordinates or all geometry.
 #' @param mesh From [mesh_2d()] or [mesh_1d()], or anything that [as_mesh()] takes. By default it is
 #'   made from the locations, or the polygons' outline. Give one to predict far beyond them.
 #' @param range A prior or a number. The default is `prior_pc_range(extent / 20, 0.05)`, where the extent
@@ -30,7 +31,7 @@
 #' @family latent terms
 #' @references Lindgren, Rue and Lindström (2011), JRSS B 73(4). Bakka et al. (2019), Spatial Statistics 29.
 #' @examplesIf requireNamespace("sp", quietly = TRUE) && requireNamespace("sf", quietly = TRUE)
-#' data(meuse, meuse.grid, package = "sp")
+#' data(meuse, package = "sp")
 #' fit <- lgm(log(zinc) ~ sqrt(dist) + matern(x, y), meuse)
 #' tidy(fit)
 #'
@@ -103,10 +104,6 @@ default_mesh <- function(places) {
   # A vertex at every corner of the polygons would be wasted on their averages.
   centres <- sf::st_set_crs(sf::st_centroid(sf::st_set_crs(places, NA)), sf::st_crs(places))
   mesh_2d(centres, boundary = sf::st_set_crs(sf::st_convex_hull(dissolve(places)), sf::st_crs(places)))
-}
-
-extent_of <- function(points) {
-  sqrt(sum(vapply(seq_len(ncol(points)), function(k) diff(range(points[, k])), 0)^2))
 }
 
 # Each triangle's squared range, relative to the field's. A barrier has those that it covers by half.

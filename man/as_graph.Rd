@@ -26,7 +26,7 @@ An \code{lgm_graph}: a list of \code{size}, \code{from} and \code{to} (each edge
 region's connected \code{component}.
 }
 \description{
-Says which regions are neighbours, for \code{besag()} and \code{bym2()}. Those terms also take any \code{x}
+Says which regions are neighbours, for \code{\link[=besag]{besag()}} and \code{\link[=bym2]{bym2()}}. Those terms also take any \code{x}
 directly.
 }
 \details{
@@ -38,6 +38,7 @@ or an \code{nb} list's region identifiers when those are not numbers.
 as_graph(data.frame(from = c("Ayr", "Bute"), to = c("Bute", "Cowal")))
 \dontshow{if (requireNamespace("sf", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
-as_graph(nc, names = "NAME")
+counties <- as_graph(nc, names = "NAME")
+lgm(SID74 ~ offset(log(BIR74)) + bym2(NAME, graph = counties), nc, poisson())
 \dontshow{\}) # examplesIf}
 }

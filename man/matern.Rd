@@ -17,7 +17,8 @@ matern(
 }
 \arguments{
 \item{x, y}{The coordinates; or \code{x} alone for a line; or \code{x} alone as an \code{sf} geometry column. A row
-with a polygon gets the field's average over that polygon.}
+with a polygon gets the field's average over that polygon. Give responses that share a field all
+coordinates or all geometry.}
 
 \item{...}{\code{name}, \code{by}, \code{group}, \code{constraint}, \code{effects} and \code{cor}: see \link{lgm_terms}.}
 
@@ -59,7 +60,7 @@ Geometry is transformed to the mesh's CRS. A fit warns if its range is too short
 }
 \examples{
 \dontshow{if (requireNamespace("sp", quietly = TRUE) && requireNamespace("sf", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
-data(meuse, meuse.grid, package = "sp")
+data(meuse, package = "sp")
 fit <- lgm(log(zinc) ~ sqrt(dist) + matern(x, y), meuse)
 tidy(fit)
 

@@ -113,6 +113,42 @@ test_that("a polygon's row is the field's average over it", {
   expect_equal(drop(design[2, ] %*% mesh$vertices), c(0.9, 0.1))
 })
 
+test_that("points and areas share a field, in any CRS", {
+  nc <- north_carolina()[1:25, ]
+  sites <- sf::st_sf(z = nc$NWBIR74 / nc$BIR74, geometry = sf::st_centroid(sf::st_geometry(nc)))
+  fit_with <- function(sites) {
+    tidy(lgm(list(
+      areas = observe(NWBIR79 / BIR79 ~ matern(geometry, name = "field"), nc, family_gaussian(sd = 0.05)),
+      sites = observe(z ~ shared("field", geometry), sites, family_gaussian(sd = 0.05))
+    )))
+  }
+  expect_equal(fit_with(sf::st_transform(sites, 32119))$estimate, fit_with(sites)$estimate, tolerance = 1e-3)
+})
+
+test_that("on a sphere the covariance is the Legendre series", {
+  vertices <- rbind(diag(3), -diag(3))
+  triangles <- as.matrix(expand.grid(c(1, 4), c(2, 5), c(3, 6)))
+  for (halving in 1:4) {
+    points <- vertices[triangles, ]
+    points <- rbind(points, points + vertices[triangles[, c(2, 3, 1)], ])
+    points <- points / sqrt(rowSums(points^2))
+    keys <- apply(round(points, 9) + 0, 1, toString)
+    vertices <- points[!duplicated(keys), ]
+    ids <- matrix(match(keys, unique(keys)), ncol = 6)
+    triangles <- matrix(ids[, c(1, 2, 3, 4, 4, 5, 6, 5, 6, 4, 5, 6)], ncol = 3)
+  }
+  mesh <- list(loc = vertices, graph = list(tv = triangles))
+  found <- field_covariance(data.frame(x = 170, y = c(-20, 10, 40, 80)), 1.5, mesh)[1, ]
+  cosine <- cospi(c(0, 30, 60, 100) / 180)
+  legendre <- cbind(1, cosine)
+  for (l in 2:300) {
+    legendre <- cbind(legendre, ((2 * l - 1) * cosine * legendre[, l] - (l - 1) * legendre[, l - 1]) / l)
+  }
+  kappa2 <- 8 / 1.5^2
+  exact <- drop(legendre %*% (kappa2 * (2 * 0:300 + 1) / (kappa2 + 0:300 * 1:301)^2))
+  expect_lt(max(abs(found - exact)), 0.02)
+})
+
 test_that("a barrier cuts the correlation across it, and has the right determinant", {
   wall <- cbind(c(0.44, 0.56, 0.56, 0.44), c(-2, -2, 0.9, 0.9))
   mesh <- mesh_2d(boundary = unit_square, max_edge = c(0.06, 0.12))

@@ -2,7 +2,8 @@ skip_if_not_installed("sf")
 
 fit_pattern <- function(formula, data, ...) {
   flat <- prior_normal(0, 1e4)
-  lgm(formula, data, family_poisson(exposure = exposure), prior = flat, prior_intercept = flat, ...)
+  family <- family_poisson(exposure = exposure) # nolint: object_usage_linter.
+  lgm(formula, data, family, prior = flat, prior_intercept = flat, ...)
 }
 
 test_that("a Poisson process matches spatstat's fit", {

@@ -71,6 +71,18 @@ test_that("awkward locations and boundaries give a valid mesh that covers them",
   }
 })
 
+test_that("tangled outlines give a valid mesh or an input error", {
+  set.seed(5)
+  sound <- replicate(as.integer(Sys.getenv("LAPWING_FUZZ", "300")), {
+    outline <- matrix(sample(0:3, 2 * sample(3:8, 1), replace = TRUE), ncol = 2)
+    tryCatch(
+      min(triangle_shapes(mesh_2d(unit_square, outline, extension = 0, max_vertices = 2e4))$angle) > 0.1,
+      lapwing_error_input = function(error) grepl("crosses itself|no area", conditionMessage(error))
+    )
+  })
+  expect_true(all(sound))
+})
+
 test_that("bad meshes and arguments are refused", {
   refused <- function(call, why) expect_error(call, why, class = "lapwing_error_input")
   refused(mesh_2d(unit_square, max_edge = 1e-6), "too fine")

@@ -200,10 +200,14 @@ impl Builder<'_> {
             }
             segments.extend(sides_of(&chain).filter(|(from, to)| from != to));
         }
-        if segments.into_iter().any(|(from, to)| self.triangulation.try_add_constraint(from, to).is_empty()) {
-            return Err(Error::Input(
-                "`boundary` crosses itself. Mend it with `sf::st_make_valid()`.".into(),
-            ));
+        let crosses =
+            segments.into_iter().any(|(from, to)| self.triangulation.try_add_constraint(from, to).is_empty());
+        let mut rim = self.triangulation.directed_edges().filter(|edge| edge.is_constraint_edge());
+        if crosses
+            || rim.any(|edge| edge.opposite_position().is_some_and(|apex| edge.distance_2(apex) < 1e-17))
+        {
+            let remedy = "Mend it with `sf::st_make_valid()`, or allow an `extension`.";
+            return Err(Error::Input(format!("`boundary` touches or crosses itself. {remedy}")));
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
-//! Finding the triangle that holds a point, through a tree of bounding boxes.
+//! Finding the triangles at a point or a ring, through a tree of bounding boxes.
 
 use rayon::prelude::*;
 
-use super::{by_column, minus, norm, sum_to_one, Point, Surface};
+use super::{by_column, clip, minus, norm, sum_to_one, Point, Surface};
 use crate::{Monitor, Result, Value};
 
 /// A point may lie this share of the mesh's extent outside it, to allow for rounding.
@@ -10,10 +10,10 @@ const TOLERANCE: f64 = 1e-8;
 const LEAF: usize = 4;
 
 #[derive(Clone, Copy)]
-pub(super) struct Bounds([Point; 2]);
+struct Bounds([Point; 2]);
 
 impl Bounds {
-    pub fn around(points: impl IntoIterator<Item = Point>) -> Self {
+    fn around(points: impl IntoIterator<Item = Point>) -> Self {
         let empty = Self([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]]);
         points.into_iter().fold(empty, |bounds, point| bounds.join(Self([point; 2])))
     }
@@ -28,12 +28,29 @@ impl Bounds {
     }
 
     /// Widened by `margin`, and on a sphere by as much as the surface bulges between the points.
-    pub fn padded(self, surface: &Surface, margin: f64) -> Self {
+    fn padded(self, surface: &Surface, margin: f64) -> Self {
         let bulge = match surface.centre {
             Some(_) => 0.0,
             None => norm(self.sides()).powi(2) / (3.0 * norm(surface.vertices[0])),
         };
         Self([self.0[0].map(|low| low - margin - bulge), self.0[1].map(|high| high + margin + bulge)])
+    }
+
+    /// Clips a long ring to four planes through the origin that enclose the box.
+    fn trim(&self, surface: &Surface, ring: &[Point]) -> Vec<Point> {
+        let Self([low, high]) = *self;
+        let clearance = |k: usize| low[k].max(-high[k]);
+        let farthest = (1..3).fold(0, |best, k| if clearance(k) > clearance(best) { k } else { best });
+        let depth = if surface.centre.is_some() { 2 } else { farthest };
+        if ring.len() <= 16 || clearance(depth) <= 0.0 {
+            return ring.to_vec();
+        }
+        let sign = low[depth].signum();
+        [(depth + 1) % 3, (depth + 2) % 3].into_iter().fold(ring.to_vec(), |ring, k| {
+            let slopes = |edge: f64| [edge / low[depth].abs(), edge / high[depth].abs()];
+            let ([a, b], [c, d]) = (slopes(low[k]), slopes(high[k]));
+            clip(&clip(&ring, |p| p[k] - a.min(b) * sign * p[depth]), |p| c.max(d) * sign * p[depth] - p[k])
+        })
     }
 
     fn meets(&self, other: &Self) -> bool {
@@ -85,31 +102,46 @@ impl Tree {
         self.nodes[node]
     }
 
-    /// Visits the triangles that may meet `query`, until `visit` returns true.
-    pub fn search(&self, query: &Bounds, visit: &mut impl FnMut(usize) -> bool) {
-        self.descend(1, &self.order, query, visit);
-    }
-
-    fn descend(
+    /// Walks down while `enter` makes a node's state from its parent's, and stops once `visit` returns true.
+    fn descend<S>(
         &self,
-        node: usize,
-        part: &[([f32; 3], u32)],
-        query: &Bounds,
-        visit: &mut impl FnMut(usize) -> bool,
+        (node, part): (usize, &[([f32; 3], u32)]),
+        state: &S,
+        enter: &impl Fn(&Bounds, &S) -> Option<S>,
+        visit: &mut impl FnMut(usize, &S) -> bool,
     ) -> bool {
-        if !self.nodes[node].meets(query) {
-            return false;
-        }
+        let Some(state) = enter(&self.nodes[node], state) else { return false };
         if part.len() <= LEAF {
-            return part.iter().any(|item| visit(item.1 as usize));
+            return part.iter().any(|item| visit(item.1 as usize, &state));
         }
         let (first, second) = part.split_at(part.len() / 2);
-        self.descend(2 * node, first, query, visit) || self.descend(2 * node + 1, second, query, visit)
+        self.descend((2 * node, first), &state, enter, visit)
+            || self.descend((2 * node + 1, second), &state, enter, visit)
+    }
+
+    /// Visits the triangles near a ring, each with a shorter ring that covers the same part of it.
+    pub fn cut(
+        &self,
+        surface: &Surface,
+        ring: &[Point],
+        visit: &mut impl FnMut(usize, &[Point]) -> Result<()>,
+    ) -> Result<()> {
+        let extent = Bounds::around(ring.iter().copied()).padded(surface, 0.0);
+        let enter = |bounds: &Bounds, ring: &Vec<Point>| {
+            bounds.meets(&extent).then(|| bounds.trim(surface, ring)).filter(|ring| !ring.is_empty())
+        };
+        let mut outcome = Ok(());
+        self.descend((1, &self.order), &ring.to_vec(), &enter, &mut |triangle, ring| {
+            outcome = visit(triangle, ring);
+            outcome.is_err()
+        });
+        outcome
     }
 
     fn find(&self, surface: &Surface, point: Point) -> Option<(usize, Point)> {
         let mut found = None;
-        self.search(&Bounds([point; 2]), &mut |triangle| {
+        let enter = |bounds: &Bounds, _: &()| bounds.meets(&Bounds([point; 2])).then_some(());
+        self.descend((1, &self.order), &(), &enter, &mut |triangle, _| {
             let weights = surface.barycentric(triangle)(point);
             let inside = weights.iter().all(|&weight| weight >= 0.0);
             // A weight times the triangle's height is the distance from that side.

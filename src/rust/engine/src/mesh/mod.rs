@@ -112,6 +112,21 @@ fn between<const N: usize>(a: [f64; N], b: [f64; N], t: f64) -> [f64; N] {
     std::array::from_fn(|k| a[k] + t * (b[k] - a[k]))
 }
 
+/// The part of a ring where the affine function `height` is not negative (Sutherland and Hodgman).
+fn clip(ring: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
+    let mut kept = Vec::new();
+    for (from, to) in sides_of(ring) {
+        let (start, end) = (height(from), height(to));
+        if start >= 0.0 {
+            kept.push(from);
+        }
+        if (start >= 0.0) != (end >= 0.0) {
+            kept.push(between(from, to, start / (start - end)));
+        }
+    }
+    kept
+}
+
 /// A closed ring's sides.
 fn sides_of<T: Copy>(ring: &[T]) -> impl Iterator<Item = (T, T)> + '_ {
     ring.iter().copied().zip(ring.iter().copied().cycle().skip(1))

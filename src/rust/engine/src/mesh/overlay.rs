@@ -3,26 +3,11 @@
 use std::array::from_fn;
 use std::collections::BTreeMap;
 
-use super::locate::{Bounds, Tree};
-use super::{between, by_column, cross, dot, minus, norm, sides_of, sum_to_one, Point, Surface};
+use super::locate::Tree;
+use super::{by_column, clip, cross, dot, minus, norm, sides_of, sum_to_one, Point, Surface};
 use crate::{Error, Monitor, Result, Value};
 
 const MOST_PIECES: usize = 3_000_000;
-
-/// The part of a ring where the affine function `height` is not negative (Sutherland and Hodgman).
-fn clip(ring: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
-    let mut kept = Vec::new();
-    for (from, to) in sides_of(ring) {
-        let (start, end) = (height(from), height(to));
-        if start >= 0.0 {
-            kept.push(from);
-        }
-        if (start >= 0.0) != (end >= 0.0) {
-            kept.push(between(from, to, start / (start - end)));
-        }
-    }
-    kept
-}
 
 /// The integrals of 1, u, v, u², uv and v², where u and v are a triangle's first two barycentric
 /// coordinates and its area is 1.
@@ -88,12 +73,7 @@ pub fn overlay(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     for (number, polygon) in task.items("polygons")?.into_iter().enumerate() {
         for (ring, &sign) in polygon.items("rings")?.into_iter().zip(polygon.numbers("signs")?.iter()) {
             let ring = surface.lift(&ring.as_numbers().unwrap_or_default());
-            let mut nearby = Vec::new();
-            tree.search(&Bounds::around(ring.iter().copied()).padded(&surface, 0.0), &mut |triangle| {
-                nearby.push(triangle);
-                false
-            });
-            for triangle in nearby {
+            tree.cut(&surface, &ring, &mut |triangle, ring| {
                 monitor.check()?;
                 let local: Vec<_> = ring.iter().copied().map(surface.barycentric(triangle)).collect();
                 let inside = (0..3).fold(local, |ring, k| clip(&ring, |p| p[k]));
@@ -109,7 +89,8 @@ pub fn overlay(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
                         *sum = from_fn(|k| sum[k] + sign * moments[k]);
                     }
                 });
-            }
+                Ok(())
+            })?;
         }
     }
     pieces.retain(|_, moments| moments[0] > 1e-13);

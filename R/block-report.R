@@ -31,9 +31,7 @@ level_text <- function(x) {
 block_report <- function(block) {
   sides <- block$sides
   is_plain <- vapply(sides, function(side) is.null(side$basis), NA)
-  if (all(is_plain) && prod(vapply(sides, function(side) side$nodes$size, 0)) == block$size) {
-    return(list(nodes = seq_len(block$size)))
-  }
+  if (all(is_plain) && reported_size(sides) == block$size) return(list(nodes = seq_len(block$size)))
   matrix <- over_sides(sides, function(side) {
     reported <- sparse_indicator(seq_len(side$nodes$size), side$structure$size)
     if (is.null(side$basis)) reported else sparse_product(reported, side$basis)
@@ -41,14 +39,15 @@ block_report <- function(block) {
   if (all(is_plain)) list(nodes = matrix$j) else list(matrix = matrix)
 }
 
-# The engine has partial correlations, which for three or more effects are not the reported ones.
-# The function takes and gives a matrix with one column for each of the block's hyperparameters.
+# The engine has partial correlations, and may have the intercept at the covariates' means. The function takes
+# and gives a matrix with one column for each of the block's hyperparameters.
 block_derived_hypers <- function(block) {
   size <- block$sides$scale$nodes$size
-  if (size < 3L) return(NULL)
-  columns <- size + seq_len(choose(size, 2))
+  centres <- block$sides$scale$centres
+  if (size < 3L && is.null(centres)) return(NULL)
+  pairs <- size + seq_len(choose(size, 2))
   function(values) {
-    values[, columns] <- correlations_from_partials(values[, columns, drop = FALSE], size)
-    values
+    values[, pairs] <- correlations_from_partials(values[, pairs, drop = FALSE], size)
+    if (is.null(centres)) values else uncentre_effects(values, centres)
   }
 }

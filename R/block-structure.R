@@ -1,5 +1,6 @@
-# A side's precision at sd = 1: the sum of `matrices` (lower triangles) times the coefficients that the engine's
-# `kind` makes of the side's hyperparameters (engine/src/latent/kinds), which also reads the fields in `...`.
+# A side's precision at sd = 1: the sum of `matrices` (lower triangles) times the coefficients that the
+# engine's `kind` makes of the side's hyperparameters (engine/src/latent/kinds), which also reads the fields
+# in `...`.
 #   log_det  the constant in the log-determinant; NULL if the whole of it must come from a factorisation
 #   means    null vectors (rows) that the default constraints remove, and `sums` those constraints
 #   trends   the rest of the null space
@@ -23,12 +24,20 @@ factor_task <- function(structure, hypers) {
   ))
 }
 
-# `log_det` and, if asked, the marginal `variances` of sums of `matrices`, outside their null space.
-structure_moments <- function(matrices, coefficients = 1, null = NULL, variances = TRUE) {
+# `log_det` and, if asked, the marginal `variances` of sums of `matrices`, outside their null space. Also the
+# `solutions` for the columns of `right`.
+structure_moments <- function(matrices, coefficients = 1, null = NULL, variances = TRUE, right = NULL) {
   engine("determinant", list(
     matrices = matrices, coefficients = as.double(coefficients), constraints = null, null = null,
-    variances = variances, max_bytes = getOption("lapwing.max_bytes", 8e9)
+    variances = variances, right = right, max_bytes = getOption("lapwing.max_bytes", 8e9)
   ))
+}
+
+# The same for one matrix, or NULL if it is not positive definite beyond rounding.
+definite_moments <- function(matrix, ...) {
+  moments <- tryCatch(structure_moments(list(matrix), ...), lapwing_error_singular = function(e) NULL)
+  diagonal <- sparse_entries(matrix, matrix$i == matrix$j)
+  if (!is.null(moments) && all(moments$variances[diagonal$i] * diagonal$x < 1e12)) moments
 }
 
 geometric_mean <- function(x) exp(mean(log(x)))

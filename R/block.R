@@ -9,8 +9,8 @@
 #   design(nodes, index, label)    a sparse matrix, rows x nodes
 #   levels(nodes)                  each node's value
 #   extend(nodes, index, label)    optional: more nodes, with the positions of the `old` ones; NULL if none
-# `index` is the named list of the side's variables. A side may also have `spread` (its effects' size at sd = 1,
-# if that is not about 1), `typical` (the sd's start, relative to the predictor's scale) and `after_fit`.
+# `index` is the named list of the side's variables. A side may also have `spread` (its effects' size at sd =
+# 1, if that is not about 1), `typical` (the sd's start, relative to the predictor's scale) and `after_fit`.
 side_model <- function(side) get(paste0(side$model, "_model"), mode = "list")
 
 side_index <- function(side, values) {
@@ -21,32 +21,39 @@ side_index <- function(side, values) {
 
 build_term <- function(term, values, context) {
   label <- context$label <- context$label %||% term$label
-  sides <- term$sides
-  by <- values[["by"]]
-  multiplies <- is.numeric(by)
-  if (!is.null(dim(by)) || !(is.null(by) || multiplies || is.factor(by) || is.character(by) || is.logical(by))) {
-    abort("`by` of `", label, "` must be a numeric vector or a factor.")
-  }
-  if (multiplies) context$scale <- context$scale / root_mean_square(by)
-  if (!is.null(by) && !multiplies) sides$by <- list(model = "iid", variables = "by")
-  setup <- function(side) side_model(side)$setup(side, side_index(side, values), context)
-  others <- names(sides) != "scale"
-  sides[others] <- lapply(sides[others], setup)
-  context$scale <- context$scale / prod(unlist(lapply(sides, `[[`, "spread")))
-  context$typical <- sides$main$typical %||% 0.4
-  sides$scale <- setup(sides$scale)
-  check_node_count(prod(vapply(sides, function(side) side$nodes$size, 0)), label)
+  sides <- setup_sides(term$sides, values, context)
+  check_node_count(reported_size(sides), label)
   sides <- constrain_sides(lapply(sides, with_structure), label)
   hypers <- list()
   for (role in intersect(c("scale", "main", "group"), names(sides))) {
     own <- sides[[role]]$hypers
-    if (role == "group") own <- lapply(own, function(hyper) replace(hyper, "name", paste0("group.", hyper$name)))
+    if (role == "group") own <- lapply(own, function(h) replace(h, "name", paste0("group.", h$name)))
     sides[[role]]$hyper_positions <- length(hypers) + seq_along(own)
     hypers <- c(hypers, own)
   }
-  block <- list(label = label, hypers = hypers, multiplies = multiplies, after_fit = sides$main$after_fit)
-  with_sides(block, sides)
+  with_sides(sides = sides, list(
+    label = label, hypers = hypers, multiplies = is.numeric(values[["by"]]), after_fit = sides$main$after_fit
+  ))
 }
+
+# The scale comes last, since its defaults depend on how much the others magnify it.
+setup_sides <- function(sides, values, context) {
+  by <- values[["by"]]
+  if (NCOL(by) > 1L || inherits(by, c("Date", "POSIXct", "difftime"))) {
+    abort("`by` of `", context$label, "` must be a numeric vector or a factor.")
+  }
+  if (!is.null(by) && !is.numeric(by)) sides$by <- list(model = "iid", variables = "by")
+  setup <- function(side) side_model(side)$setup(side, side_index(side, values), context)
+  others <- names(sides) != "scale"
+  sides[others] <- lapply(sides[others], setup)
+  spreads <- c(unlist(lapply(sides, `[[`, "spread")), if (is.numeric(by)) root_mean_square(by))
+  context$scale <- context$scale / prod(spreads)
+  context$typical <- sides$main$typical %||% 0.4
+  sides$scale <- setup(sides$scale)
+  sides
+}
+
+reported_size <- function(sides) prod(vapply(sides, function(side) side$nodes$size, 0))
 
 root_mean_square <- function(x) {
   size <- sqrt(mean(x^2))
@@ -59,7 +66,7 @@ with_structure <- function(side) {
 }
 
 with_sides <- function(block, sides) {
-  block$sides <- separate_constraints(sides, block$label)
+  block$sides <- separate_trends(separate_constraints(sides, block$label))
   block$size <- as.integer(prod(vapply(block$sides, function(side) working_structure(side)$size, 0)))
   block
 }
@@ -68,8 +75,8 @@ with_sides <- function(block, sides) {
 check_node_count <- function(count, label, remedy = "", shown = count) {
   if (count > min(getOption("lapwing.max_bytes", 8e9) / 400, 1e9)) {
     abort(
-      "`", label, "` would need ", format(shown, big.mark = ",", scientific = FALSE), " nodes, more than fit ",
-      "in the memory that the option `lapwing.max_bytes` allows.", remedy,
+      "`", label, "` would need ", format(shown, big.mark = ",", scientific = FALSE), " nodes, ",
+      "more than fit in the memory that the option `lapwing.max_bytes` allows.", remedy,
       class = "too_large"
     )
   }
@@ -102,15 +109,20 @@ block_rows <- function(block, what) {
   })
 }
 
+# The block's nodes before any change of basis, in terms of those that the engine works with.
+block_basis <- function(block) {
+  over_sides(block$sides, function(side) side$basis %||% sparse_diagonal(side$structure$size))
+}
+
 block_component <- function(block, hyper_index) {
   constraints <- block_rows(block, "constraints")
-  list(
-    factors = lapply(unname(block$sides), function(side) {
-      factor_task(working_structure(side), hyper_index[side$hyper_positions])
-    }),
-    constraints = if (is.null(block$pins)) constraints else sparse_rbind(constraints, block$pins),
-    null = block_rows(block, "null")
-  )
+  if (!is.null(block$pins)) {
+    constraints <- sparse_rbind(constraints, sparse_product(block$pins, block_basis(block)))
+  }
+  factors <- lapply(unname(block$sides), function(side) {
+    factor_task(working_structure(side), hyper_index[side$hyper_positions])
+  })
+  list(factors = factors, constraints = constraints, null = block_rows(block, "null"))
 }
 
 constant_component <- function(precision, mean) {
@@ -121,16 +133,15 @@ constant_component <- function(precision, mean) {
 }
 
 # The block with nodes for unseen levels and for times beyond the ends. Constraints stay on the old nodes, so
-# their prior is unchanged. `previous` maps the new block's nodes to the old one's, if they differ.
+# their prior is unchanged.
 block_extend <- function(block, values) {
-  block$previous <- NULL
   sides <- lapply(block$sides, function(side) {
     extend <- side_model(side)$extend
     nodes <- if (!is.null(extend)) extend(side$nodes, side_index(side, values), block$label)
     if (is.null(nodes)) side[names(side) != "embedding"] else extend_side(side, nodes)
   })
   if (all(vapply(sides, function(side) is.null(side$embedding), NA))) return(block)
-  check_node_count(prod(vapply(sides, function(side) side$structure$size, 0)), block$label)
+  check_node_count(reported_size(sides), block$label)
   extended <- with_sides(block, sides)
   if (block_rows(extended, "flat")$dim[1L] > block_rows(block, "flat")$dim[1L]) {
     abort(
@@ -138,14 +149,10 @@ block_extend <- function(block, values) {
       "mean or a trend with a flat prior."
     )
   }
-  extended$previous <- over_sides(names(sides), function(role) {
-    old <- block$sides[[role]]
-    new <- extended$sides[[role]]
-    map <- new$embedding %||% sparse_diagonal(new$structure$size)
-    if (!is.null(old$basis)) map <- sparse_product(sparse_transpose(old$basis), map)
-    if (is.null(new$basis)) map else sparse_compact(sparse_product(map, new$basis))
-  })
-  if (!is.null(block$pins)) extended$pins <- sparse_product(block$pins, extended$previous)
+  if (!is.null(block$pins)) {
+    embedding <- over_sides(sides, function(side) side$embedding %||% sparse_diagonal(side$structure$size))
+    extended$pins <- sparse_product(block$pins, embedding)
+  }
   extended
 }
 

@@ -39,3 +39,9 @@ check_between <- function(x, name, lower = -Inf, upper = Inf) {
   }
   as.double(x)
 }
+
+check_whole <- function(x, name, least) {
+  if (!is_number(x) || x != round(x) || x < least) {
+    abort(backtick(name), " must be a whole number, at least ", least, ".")
+  }
+}

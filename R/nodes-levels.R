@@ -2,7 +2,7 @@
 # `values` holds, for each variable, its value at each node.
 level_nodes <- function(index, label) {
   for (x in index) {
-    if (!is.null(dim(x)) || anyNA(x)) abort("The index of `", label, "` must be a vector with no missing values.")
+    if (!is.null(dim(x)) || anyNA(x)) abort("The index of `", label, "` must be a vector without NA.")
   }
   levels <- lapply(index, distinct_levels)
   if (length(index) > 1L) {

@@ -1,34 +1,41 @@
 # Nodes `at` increasing points of a line, with `step` if they are evenly spaced. Values between nodes are
-# interpolated if there are `knots`: the number of nodes for values that are on no usable grid. A grid may have
-# `most` points. `given` is the user's `nodes`.
+# interpolated if there are `knots`: the number of nodes for values that are on no usable grid. A grid may
+# have `most` points. `given` is the user's `nodes`.
 line_nodes <- function(x, label, given = NULL, cyclic = FALSE, knots = NULL, most = Inf,
                        remedy = " Use `ou()` for irregular times, round them, or give the grid as `nodes`.") {
-  if (!is.null(given) && (length(given) == 0L || anyNA(given))) abort("`nodes` of `", label, "` has missing values.")
-  if (is.character(given)) given <- factor(given, unique(given))
-  units <- line_units(given %||% x, label)
-  at <- sort(unique(line_coordinate(given %||% x, units, label)), method = "radix")
-  if (cyclic && is.null(given) && units$type == "label") at <- seq_along(units$labels)
-  grid <- if (units$type == "label" && is.null(given)) list(step = 1) else find_grid(at)
-  nodes <- list(units = units, cyclic = cyclic, interpolates = !is.null(knots), tolerance = grid$tolerance %||% 0)
-  span <- at[length(at)] - at[1L]
-  size <- if (is.null(grid)) Inf else round(span / grid$step) + 1
-  if (!is.null(given)) {
-    if (size == length(at)) return(evenly_spaced(nodes, at[1L], grid$step, size))
-    if (cyclic || is.null(knots)) abort("`nodes` of `", label, "` must be evenly spaced.")
-    return(c(nodes, list(size = length(at), at = at)))
+  nodes <- list(cyclic = cyclic, interpolates = !is.null(knots), tolerance = 1e-9)
+  if (!is.null(given)) return(given_nodes(nodes, given, label))
+  units <- nodes$units <- line_units(x, label)
+  at <- sort(unique(line_coordinate(x, units, label)), method = "radix")
+  if (cyclic && units$type == "label") at <- seq_along(units$labels)
+  grid <- if (units$type == "label") list(step = 1, tolerance = 1e-9) else find_grid(at)
+  size <- grid_size(at, grid)
+  if (is.null(knots)) {
+    check_series_grid(size, at, label, remedy)
+  } else if (size > max(1000, 2 * length(at))) {
+    # In a cycle, the least and the greatest value are then taken for the same point.
+    return(evenly_spaced(nodes, at[1L], (max(at) - at[1L]) / (knots - !cyclic), knots))
+  } else if (size > most) {
+    return(evenly_spaced(nodes, at[1L], grid$step * (size - !cyclic) / (most / 2 - !cyclic), most / 2))
   }
-  if (is.null(knots)) check_series_grid(size, at, label, remedy)
-  is_sparse <- size > 1000 && size > 2 * length(at)
-  if (is.null(knots) || (!is_sparse && size <= most)) {
-    check_node_count(size, label)
-    return(evenly_spaced(nodes, at[1L], grid$step, size))
-  }
-  nodes$tolerance <- 1e-9
-  if (!is_sparse) knots <- most %/% 2
-  if (!cyclic) return(evenly_spaced(nodes, at[1L], span / (knots - 1), knots))
-  # Off a grid the least and the greatest value are taken for the same point of the cycle.
-  evenly_spaced(nodes, at[1L], (span + if (is_sparse) 0 else grid$step) / knots, knots)
+  check_node_count(size, label)
+  evenly_spaced(replace(nodes, "tolerance", grid$tolerance), at[1L], grid$step, size)
 }
+
+given_nodes <- function(nodes, given, label) {
+  if (length(given) == 0L || anyNA(given)) abort("`nodes` of `", label, "` has missing values.")
+  if (is.character(given)) given <- factor(given, unique(given))
+  nodes$units <- line_units(given, label)
+  at <- sort(unique(line_coordinate(given, nodes$units, label)))
+  grid <- find_grid(at)
+  if (grid_size(at, grid) == length(at)) {
+    return(evenly_spaced(replace(nodes, "tolerance", grid$tolerance), at[1L], grid$step, length(at)))
+  }
+  if (nodes$cyclic || !nodes$interpolates) abort("`nodes` of `", label, "` must be evenly spaced.")
+  c(nodes, list(size = length(at), at = at))
+}
+
+grid_size <- function(at, grid) if (is.null(grid)) Inf else round((max(at) - at[1L]) / grid$step) + 1
 
 evenly_spaced <- function(nodes, from, step, size) {
   nodes[c("size", "step", "at")] <- list(size, step, from + step * (seq_len(size) - 1))
@@ -39,40 +46,47 @@ check_series_grid <- function(size, at, label, remedy) {
   if (size == Inf) abort("The index of `", label, "` is on no regular grid.", remedy)
   if (size > 1e5 && size > 100 * length(at)) {
     abort(
-      "`", label, "` would need ", format(size, big.mark = ",", scientific = FALSE), " nodes for ", length(at),
-      " distinct values.", remedy,
+      "`", label, "` would need ", format(size, big.mark = ",", scientific = FALSE), " nodes for ",
+      length(at), " distinct values.", remedy,
       class = "too_large"
     )
   }
 }
 
-# The longest `step` that puts the sorted values on a grid, and the `tolerance` in steps; NULL if there is none.
+# The longest `step` that puts the sorted values on a grid, and the `tolerance` in steps; NULL if there is
+# none.
 find_grid <- function(at) {
-  span <- at[length(at)] - at[1L]
   is_whole <- all(at == trunc(at))
   noise <- if (is_whole) 0 else 8 * .Machine$double.eps * max(abs(at[c(1L, length(at))]))
   gaps <- diff(at)
   gaps <- unique(gaps[gaps > noise])
   if (length(gaps) == 0L) return(list(step = 1, tolerance = 1e-6))
-  fitted <- function(step, tolerance) {
-    step <- span / sum(round(diff(at) / step))
-    positions <- (at - at[1L]) / step
-    tolerance <- tolerance + 4 * noise / step
-    if (tolerance < 0.1 && max(abs(positions - round(positions))) <= tolerance) {
-      list(step = step, tolerance = tolerance)
-    }
-  }
-  # Euclid's algorithm over all the gaps at once.
+  if (is_whole) return(list(step = common_step(gaps, 0, 0), tolerance = 1e-6))
+  # Rounded fractions, such as months in decimal years, are forgiven a little.
+  rounded <- if (length(at) >= 6L) fit_grid(at, min(gaps), 0.02, noise)
+  rounded %||% fit_grid(at, common_step(gaps, 1e-4, 1e-7 * (max(at) - at[1L])), 1e-6, noise)
+}
+
+# Euclid's algorithm over all the gaps at once, ignoring remainders below `slack` steps. NULL below `finest`.
+common_step <- function(gaps, slack, finest) {
   step <- min(gaps)
-  while (is_whole || span / step < 1e7) {
+  while (step > finest) {
     rests <- abs(gaps - step * round(gaps / step))
-    rests <- rests[rests > if (is_whole) 0 else 1e-4 * step]
-    if (length(rests) == 0L) break
+    rests <- rests[rests > slack * step]
+    if (length(rests) == 0L) return(step)
     step <- min(rests)
   }
-  if (is_whole) return(list(step = step, tolerance = 1e-6))
-  # Rounded fractions, such as months in decimal years, are forgiven a little.
-  (if (length(at) >= 6L) fitted(min(gaps), 0.02)) %||% if (span / step < 1e7) fitted(step, 1e-6)
+}
+
+# The grid with about this step that ends at the last value, if all the values are on it.
+fit_grid <- function(at, step, tolerance, noise) {
+  if (is.null(step)) return(NULL)
+  step <- (max(at) - at[1L]) / sum(round(diff(at) / step))
+  positions <- (at - at[1L]) / step
+  tolerance <- tolerance + 4 * noise / step
+  if (tolerance < 0.1 && max(abs(positions - round(positions))) <= tolerance) {
+    list(step = step, tolerance = tolerance)
+  }
 }
 
 # In nodes from the first, and so fractional between two. The outermost steps continue beyond the ends.
@@ -87,7 +101,7 @@ line_position <- function(nodes, x, label) {
   }
   nearest <- round(position)
   if (!identical(nearest, position)) {
-    near <- abs(position - nearest) <= max(nodes$tolerance, 1e-9)
+    near <- abs(position - nearest) <= nodes$tolerance
     if (!nodes$interpolates && !all(near)) {
       off <- line_values(unique(x[!near]), nodes$units)
       abort("`", label, "` has values between the points of its grid: ", enumerate(off), ".")

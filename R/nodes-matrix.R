@@ -12,22 +12,27 @@ read_symmetric <- function(x, what) {
 # Nodes that are the rows of a user's matrix.
 matrix_nodes <- function(size, names, index, label) {
   if (length(index) != 1L) abort("`", label, "` takes `index` or `design`, not both.")
-  if (anyDuplicated(names)) abort("The matrix of `", label, "` repeats the name ", names[duplicated(names)][1L], ".")
+  repeated <- unique(names[duplicated(names)])
+  if (length(repeated)) abort("The matrix of `", label, "` repeats the names ", enumerate(repeated), ".")
   list(size = size, values = list(names %||% seq_len(size)))
+}
+
+# A user's design matrix, with its columns in the nodes' order.
+read_design <- function(x, names, label) {
+  node <- if (is.character(names) && !is.null(colnames(x))) match(colnames(x), names) else seq_len(ncol(x))
+  design <- if (!is.character(x)) as_sparse(x)
+  has_each_node <- identical(sort(node, na.last = TRUE), seq_along(names))
+  if (is.null(design) || !all(is.finite(design$x)) || !has_each_node) {
+    abort("The design of `", label, "` must be finite, with one column for each of ", enumerate(names), ".")
+  }
+  design$j <- node[design$j]
+  design
 }
 
 on_matrix <- list(
   levels = on_levels$levels,
   design = function(nodes, index, label) {
-    x <- index[[1L]]
-    if (is.null(dim(x))) return(on_levels$design(nodes, index, label))
-    names <- nodes$values[[1L]]
-    node <- if (is.character(names) && !is.null(colnames(x))) match(colnames(x), names) else seq_len(ncol(x))
-    design <- if (is.numeric(x) || is.logical(x) || is_sparse_input(x)) as_sparse(x)
-    if (is.null(design) || !all(is.finite(design$x)) || !identical(sort(node), seq_len(nodes$size))) {
-      abort("The design of `", label, "` must be finite, with one column for each of ", enumerate(names), ".")
-    }
-    design$j <- node[design$j]
-    design
+    if (is.null(dim(index[[1L]]))) return(on_levels$design(nodes, index, label))
+    read_design(index[[1L]], nodes$values[[1L]], label)
   }
 )

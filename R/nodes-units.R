@@ -16,22 +16,27 @@ parse_index_text <- function(text) {
 is_text <- function(x) is.factor(x) || is.character(x)
 
 line_units <- function(x, label) {
-  if (is_text(x)) {
-    seen <- distinct_levels(x)
-    parsed <- parse_index_text(seen)
-    if (!is.null(parsed)) return(line_units(parsed, label))
-    # factor() sorts the months' names by the alphabet, which nobody means.
-    is_chosen <- is.factor(x) && is.unsorted(levels(x))
-    months <- if (!is_chosen) Find(function(names) all(seen %in% names), list(month.abb, month.name))
-    if (is.null(months) && !is.factor(x)) {
-      abort(
-        "The index of `", label, "` is text with no order (", enumerate(seen, 3L), "). ",
-        "Give numbers, dates, or a factor with its levels in order."
-      )
-    }
-    return(list(type = "label", labels = months %||% levels(x)))
+  if (is_text(x)) return(text_units(x, label))
+  if (inherits(x, c("Date", "POSIXct"))) date_units(x) else list(type = "number")
+}
+
+text_units <- function(x, label) {
+  seen <- distinct_levels(x)
+  parsed <- parse_index_text(seen)
+  if (!is.null(parsed)) return(line_units(parsed, label))
+  # factor() sorts the months' names by the alphabet, which nobody means.
+  is_chosen <- is.factor(x) && is.unsorted(levels(x))
+  months <- if (!is_chosen) Find(function(names) all(seen %in% names), list(month.abb, month.name))
+  if (is.null(months) && !is.factor(x)) {
+    abort(
+      "The index of `", label, "` is text with no order (", enumerate(seen, 3L), "). ",
+      "Give numbers, dates, or a factor with its levels in order."
+    )
   }
-  if (!inherits(x, c("Date", "POSIXct"))) return(list(type = "number"))
+  list(type = "label", labels = months %||% levels(x))
+}
+
+date_units <- function(x) {
   x <- sort(unique(x))
   units <- list(type = "day", zone = attr(x, "tzone")[1L] %||% "", clock = 0)
   if (inherits(x, "POSIXct")) {

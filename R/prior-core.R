@@ -28,6 +28,7 @@ print.lgm_prior <- function(x, ...) {
 bind_prior <- function(hyper, prior, setting, what) {
   refuse <- function(...) abort("`prior_", prior$kind, "()` cannot serve ", what(), ": ", ..., ".")
   bounds <- c(max(hyper$lower, prior$support[1]), min(hyper$upper, prior$support[2]))
+  if (prior$kind == "custom") bounds <- custom_prior_support(prior, bounds)
   if (bounds[1] >= bounds[2]) refuse("it has no mass between ", hyper$lower, " and ", hyper$upper)
   if (prior$kind %in% c("lkj", "pc_cor") && any(bounds != c(-1, 1))) refuse("it is for correlations")
   switch(prior$kind,

@@ -4,8 +4,9 @@
 #' no finite integral, the function is used as it stands, and the marginal likelihood lacks its constant.
 #'
 #' @param log_density A function of one value of the parameter, on the scale in which it is reported. It
-#'   returns the log density, and should be smooth and finite between `lower` and `upper`.
-#' @param lower,upper Where the density ends, if that is inside the parameter's own range.
+#'   returns the log density, which should be smooth on one interval and `-Inf` outside it.
+#' @param lower,upper Where to truncate the density. Give them too for an interval that is narrow for its
+#'   distance from zero, which a search would miss.
 #' @return An object of class `lgm_prior`.
 #' @family priors
 #' @examples
@@ -20,19 +21,45 @@ prior_custom <- function(log_density, lower = -Inf, upper = Inf) {
   }
   at_one <- function(x) {
     value <- log_density(x)
-    if (!is.numeric(value) || length(value) != 1L || is.na(value)) {
+    if (!is.numeric(value) || length(value) != 1L) {
       abort("`log_density` must return one number, and did not at ", format(x), ".")
     }
-    value
+    if (is.na(value)) -Inf else value
   }
   new_prior("custom", log_density = function(x) vapply(x, at_one, 0), support = as.double(support))
 }
 
+# Increasing points within the bounds, at every order of magnitude.
+probe_points <- function(bounds) {
+  steps <- exp(seq(-20, 20, by = 0.25))
+  probes <- sort(c(bounds[1] + steps, bounds[2] - steps, -steps, steps))
+  probes[probes > bounds[1] & probes < bounds[2]]
+}
+
+# The interval in which the log density is finite, by bisection from the outermost probes at which it is.
+custom_prior_support <- function(prior, bounds) {
+  probes <- probe_points(bounds)
+  is_finite <- function(x) is.finite(suppressWarnings(prior$log_density(x)))
+  finite <- which(is_finite(probes))
+  if (length(finite) == 0L) return(bounds)
+  edge <- function(inside, outside) {
+    for (step in 1:55) {
+      middle <- (inside + outside) / 2
+      if (is_finite(middle)) inside <- middle else outside <- middle
+    }
+    inside
+  }
+  first <- min(finite)
+  last <- max(finite)
+  c(
+    if (first > 1L) edge(probes[first], probes[first - 1L]) else bounds[1],
+    if (last < length(probes)) edge(probes[last], probes[last + 1L]) else bounds[2]
+  )
+}
+
 # 1 where no integral is found. The search for the peak keeps the quadrature from missing a narrow density.
 custom_prior_mass <- function(prior, bounds) {
-  steps <- exp(seq(-20, 20, by = 0.25))
-  probes <- c(bounds[1] + steps, bounds[2] - steps, -steps, steps)
-  probes <- probes[probes > bounds[1] & probes < bounds[2]]
+  probes <- probe_points(bounds)
   heights <- prior$log_density(probes)
   spacing <- pmin(probes - bounds[1], bounds[2] - probes, abs(probes))
   peak <- which.max(heights + log(spacing))

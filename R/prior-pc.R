@@ -19,7 +19,7 @@
 #' @param base The correlation to shrink towards, 0 or 1.
 #' @return An object of class `lgm_prior`.
 #' @references Simpson et al. (2017), Statistical Science 32(1). Fuglstad et al. (2019), JASA 114(525).
-#'   Sørbye and Rue (2017), Journal of Time Series Analysis 38(6). Riebler et al. (2016), Statistical Methods
+#'   Sorbye and Rue (2017), Journal of Time Series Analysis 38(6). Riebler et al. (2016), Statistical Methods
 #'   in Medical Research 25(4).
 #' @family priors
 #' @examples

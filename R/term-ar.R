@@ -1,8 +1,9 @@
 #' Stationary autoregressions
 #'
-#' `ar1()` is \eqn{x_t = \rho x_{t-1} + e_t}, so that values \eqn{k} steps apart have correlation \eqn{\rho^k}.
-#' `ar()` is \eqn{x_t = \phi_1 x_{t-1} + \dots + \phi_p x_{t-p} + e_t}, given by its partial autocorrelations,
-#' any of which in (-1, 1) make it stationary. In both, `sd` is the marginal standard deviation.
+#' `ar1()` is \eqn{x_t = \rho x_{t-1} + e_t}, so that values \eqn{k} steps apart have correlation
+#' \eqn{\rho^k}. `ar()` is \eqn{x_t = \phi_1 x_{t-1} + \dots + \phi_p x_{t-p} + e_t}, given by its partial
+#' autocorrelations, any of which in (-1, 1) make it stationary. In both, `sd` is the marginal standard
+#' deviation.
 #'
 #' The step is the longest that puts all the times on a grid: a day, a week or a month for dates. Every grid
 #' point from the first to the last is a node, observed or not, and predictions add nodes beyond the ends.
@@ -30,12 +31,8 @@ ar <- function(t, ..., order = 1, sd = NULL, pacf = NULL, nodes = NULL) {
   check_whole(order, "order", 1)
   pacf <- if (is_prior(pacf) || is.null(pacf)) list(pacf) else as.list(pacf)
   if (length(pacf) == 1L) pacf <- rep(pacf, order)
-  if (length(pacf) != order) abort("`pacf` must be one prior or number, or one for each of the ", order, " lags.")
+  if (length(pacf) != order) abort("`pacf` must have one element, or one for each of the ", order, " lags.")
   list(model = "ar", sd = sd, pacf = pacf, given = nodes)
-}
-
-check_whole <- function(x, name, least) {
-  if (!is_number(x) || x != round(x) || x < least) abort("`", name, "` must be a whole number, at least ", least, ".")
 }
 
 ar1_model <- c(on_line, list(

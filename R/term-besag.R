@@ -1,12 +1,12 @@
 #' Intrinsic effects of neighbouring regions
 #'
 #' `besag()` is the intrinsic conditional autoregression, with density proportional to
-#' \eqn{\exp(-\tau \sum_{i \sim j} (x_i - x_j)^2 / 2)} over pairs of neighbours. Each connected component sums to
-#' zero, and has its own \eqn{\tau} that makes `sd` the geometric mean of its marginal standard deviations. A
-#' region without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
+#' \eqn{\exp(-\tau \sum_{i \sim j} (x_i - x_j)^2 / 2)} over pairs of neighbours. Each connected component sums
+#' to zero, and has its own \eqn{\tau} that makes `sd` the geometric mean of its marginal standard deviations.
+#' A region without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
 #'
-#' `bym2()` is \eqn{\mathrm{sd}\,(\sqrt{1 - \phi}\,v + \sqrt{\phi}\,u)}, where \eqn{v} is standard normal and \eqn{u} is a
-#' `besag()` with sd 1 (Riebler et al., 2016). This total is what is reported.
+#' `bym2()` is \eqn{\mathrm{sd}\,(\sqrt{1 - \phi}\,v + \sqrt{\phi}\,u)}, where \eqn{v} is standard normal and
+#' \eqn{u} is a `besag()` with sd 1 (Riebler et al., 2016). This total is what is reported.
 #'
 #' Every region of the graph is a node, with data or not.
 #'
@@ -72,7 +72,7 @@ besag_model <- c(on_regions, list(
 bym2_model <- c(on_regions, list(
   setup = function(side, index, context) {
     side <- setup_regions(side, index, context)
-    if (length(side$nodes$graph$from) == 0L) abort("The graph of `", context$label, "` has no edges. Use `iid()`.")
+    if (length(side$nodes$graph$from) == 0L) abort("`", context$label, "` has no neighbours. Use `iid()`.")
     side$besag <- scaled_besag(side$nodes$graph)
     side$hypers <- list(new_hyper("phi", side$phi, prior_pc_mixing(), 0, 1, 0.6,
       setting = list(mixing_distance = function() mixing_distance(side$besag)), owner = context$label
@@ -100,7 +100,8 @@ mixing_distance <- function(besag) {
   knots <- seq(-7, 7)
   phi <- stats::plogis(knots)
   size <- besag$matrix$dim[1L]
-  blends <- structure_moments(list(besag$matrix, sparse_diagonal(size)), rbind(1 - phi, phi), variances = FALSE)
+  matrices <- list(besag$matrix, sparse_diagonal(size))
+  blends <- structure_moments(matrices, rbind(1 - phi, phi), variances = FALSE)
   logs <- c(blends$log_det - (size - besag$rank) * log(phi), 0) - besag$log_det
   distance <- sqrt(c(phi, 1) * (besag$trace - besag$rank) - logs)
   list(knots = knots, values = stats::qlogis(distance[seq_along(knots)] / distance[length(distance)]))

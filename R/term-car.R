@@ -2,8 +2,8 @@
 #'
 #' With \eqn{W} the adjacency matrix and \eqn{D} the diagonal of the numbers of neighbours, the precision of
 #' `leroux()` is \eqn{((1 - \lambda) I + \lambda (D - W)) / \mathrm{sd}^2}, and that of the proper conditional
-#' autoregression `car()` is \eqn{(D - \rho W) / \mathrm{sd}^2}. Neither is scaled or constrained. In `car()` a region
-#' without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
+#' autoregression `car()` is \eqn{(D - \rho W) / \mathrm{sd}^2}. Neither is scaled or constrained. In `car()`
+#' a region without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
 #'
 #' @inheritParams besag
 #' @param lambda,rho The spatial dependence, in (0, 1): a prior or a number. The default is uniform.

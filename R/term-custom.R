@@ -1,14 +1,14 @@
 #' A term of your own
 #'
-#' The precision is \eqn{\sum_k c_k(\theta) M_k / \mathrm{sd}^2}, for fixed matrices \eqn{M_k} and an R function that gives
-#' the coefficients. It must be positive definite wherever the priors allow. Only that small function runs in R:
-#' the determinant and its gradient are the engine's.
+#' The precision is \eqn{\sum_k c_k(\theta) M_k / \mathrm{sd}^2}, for fixed matrices \eqn{M_k} and an R
+#' function that gives the coefficients. It must be positive definite wherever the priors allow. Only that
+#' small function runs in R: the determinant and its gradient are the engine's.
 #'
 #' @inheritParams generic
 #' @param matrices A list of symmetric matrices of one size, dense or sparse. The first one's row names name
 #'   the nodes.
-#' @param coefficients A smooth function with one argument for each of `hypers`. It returns one number for each
-#'   matrix.
+#' @param coefficients A smooth function with one argument for each of `hypers`. It returns one number for
+#'   each matrix.
 #' @param hypers A named list of priors, or of numbers that fix them. Each ranges over its prior's support:
 #'   (0, 1) for [prior_beta()], (-1, 1) for a prior of correlations, and as given for [prior_custom()].
 #' @param sd A further scale: 1 unless it is given a prior.
@@ -70,7 +70,8 @@ coefficient_callback <- function(coefficients, hypers, count, label) {
 custom_model <- c(on_matrix, list(
   setup = function(side, index, context) {
     label <- context$label
-    matrices <- lapply(unname(side$matrices), read_symmetric, paste0("Each of the `matrices` of `", label, "`"))
+    what <- paste0("Each of the `matrices` of `", label, "`")
+    matrices <- lapply(unname(side$matrices), read_symmetric, what)
     size <- unique(vapply(matrices, function(matrix) matrix$dim[1L], 0L))
     if (length(size) > 1L) abort("The `matrices` of `", label, "` must be of one size.")
     side$nodes <- matrix_nodes(size, rownames(side$matrices[[1L]]), index, label)

@@ -1,8 +1,8 @@
 #' Effects with a known precision or covariance
 #'
-#' The effects are normal with precision \eqn{Q / \mathrm{sd}^2} or covariance \eqn{\mathrm{sd}^2 K}, as for a pedigree
-#' or a phylogeny. The matrix is used as it stands, without scaling. A covariance is inverted as a dense
-#' matrix, so give large problems as a sparse precision.
+#' The effects are normal with precision \eqn{Q / \mathrm{sd}^2} or covariance \eqn{\mathrm{sd}^2 K}, as for a
+#' pedigree or a phylogeny. The matrix is used as it stands, without scaling. A covariance is inverted as a
+#' dense matrix, so give large problems as a sparse precision.
 #'
 #' @param index The node of each row: its name if the matrix has row names, else its number from 1.
 #' @param design Instead of `index`, a matrix (dense, or sparse from the Matrix package) with one row for each
@@ -21,7 +21,7 @@
 #' dimnames(similarity) <- list(feeds, feeds)
 #' lgm(weight ~ generic(feed, covariance = similarity), chickwts)
 generic <- function(index, design, ..., precision = NULL, covariance = NULL, sd = NULL, null_space = NULL) {
-  if (!is.null(precision) && !is.null(covariance)) abort("Give `generic()` `precision` or `covariance`, not both.")
+  if (!is.null(precision) && !is.null(covariance)) abort("Give `precision` or `covariance`, not both.")
   list(model = "generic", sd = sd, precision = precision, covariance = covariance, null_space = null_space)
 }
 
@@ -43,7 +43,7 @@ read_null_space <- function(null_space, precision, label) {
   is_basis <- is.numeric(basis) && nrow(basis) == precision$dim[1L] && all(is.finite(basis)) &&
     qr(basis)$rank == ncol(basis) &&
     max(abs(sparse_times(sparse_mirror(precision), basis))) <= 1e-8 * max(abs(precision$x)) * max(abs(basis))
-  if (!is_basis) abort("`null_space` of `", label, "` must have independent columns that `precision` maps to 0.")
+  if (!is_basis) abort("`null_space` of `", label, "` must be independent null vectors of `precision`.")
   as_sparse(t(basis))
 }
 
@@ -61,9 +61,8 @@ setup_generic <- function(side, index, context) {
     read_symmetric(given, what)
   }
   null <- read_null_space(side$null_space, precision, label)
-  moments <- tryCatch(structure_moments(list(precision), null = null), lapwing_error_singular = function(e) NULL)
-  diagonal <- sparse_entries(precision, precision$i == precision$j)
-  if (is.null(moments) || any(moments$variances[diagonal$i] * diagonal$x > 1e12)) {
+  moments <- definite_moments(precision, null = null)
+  if (is.null(moments)) {
     abort(what, " is not positive definite. If it is singular by design, give its `null_space`.")
   }
   side[c("precision", "covariance", "null_space")] <- NULL

@@ -1,13 +1,13 @@
 #' An autoregression in continuous time
 #'
 #' The stationary Ornstein-Uhlenbeck process, with a node at each distinct time. Values a time \eqn{d} apart
-#' have correlation \eqn{\exp(-2d / \mathrm{range})}, which is 0.14 at the range, as in `matern()`. Predictions at
-#' any other times are exact.
+#' have correlation \eqn{\exp(-2d / \mathrm{range})}, which is 0.14 at the range, as in `matern()`.
+#' Predictions at any other times are exact.
 #'
 #' @param t The times: numbers or dates, regular or not.
 #' @inheritParams iid
-#' @param range A prior or a number, in the unit of `t`: days for dates, seconds for times. By default it is below
-#'   a tenth of the mean gap between the times with probability 0.05.
+#' @param range A prior or a number, in the unit of `t`: days for dates, seconds for times. By default it is
+#'   below a tenth of the mean gap between the times with probability 0.05.
 #' @inherit iid return
 #' @family latent terms
 #' @examples

@@ -1,8 +1,8 @@
 #' A smooth surface on a lattice
 #'
 #' The thin plate with free edges: the structure matrix is
-#' \eqn{D_{xx}'D_{xx} + 2 D_{xy}'D_{xy} + D_{yy}'D_{yy}}, where each \eqn{D} takes second differences in steps of
-#' one cell. It is scaled as [rw2()] is, and sums to zero. Its two slopes have a flat prior.
+#' \eqn{D_{xx}'D_{xx} + 2 D_{xy}'D_{xy} + D_{yy}'D_{yy}}, where each \eqn{D} takes second differences in steps
+#' of one cell. It is scaled as [rw2()] is, and sums to zero. Its two slopes have a flat prior.
 #'
 #' The lattice spans the least to the greatest `row` and `col`, and is not extended for predictions. Use
 #' `matern()` for scattered locations.

@@ -1,8 +1,8 @@
 #' A seasonal pattern that may drift
 #'
-#' The sums \eqn{x_t + \dots + x_{t + \mathrm{period} - 1}} are independent \eqn{N(0, \mathrm{sd}^2)}. A pattern that
-#' repeats exactly and sums to zero over a period has a flat prior, so `sd` measures the drift alone. The term
-#' is neither scaled nor constrained. Its nodes are those of [ar1()].
+#' The sums \eqn{x_t + \dots + x_{t + \mathrm{period} - 1}} are independent \eqn{N(0, \mathrm{sd}^2)}. A
+#' pattern that repeats exactly and sums to zero over a period has a flat prior, so `sd` measures the drift
+#' alone. The term is neither scaled nor constrained. Its nodes are those of [ar1()].
 #'
 #' @inheritParams ar1
 #' @param period The number of steps in a cycle.
@@ -20,7 +20,7 @@ seasonal_model <- c(on_line, list(
   setup = function(side, index, context) {
     side$nodes <- line_nodes(index[[1L]], context$label, side$given)
     if (side$nodes$size < side$period) {
-      abort("`", context$label, "` has ", side$nodes$size, " nodes, fewer than its `period` of ", side$period, ".")
+      abort("`", context$label, "` has ", side$nodes$size, " nodes, fewer than its `period`.")
     }
     check_node_count(side$nodes$size * side$period / 4, context$label, shown = side$nodes$size)
     side

@@ -6,9 +6,9 @@
 #' `rw2()` has a flat prior, and is constrained away if another term supplies it.
 #'
 #' Values on a regular grid get a node at every grid point from the least to the greatest. Where there is no
-#' grid, or it has over 1,000 points and most are unobserved, there are 200 evenly spaced nodes and the walk is
-#' linear between them. An `rw2()` on a grid of over 2,000 points has 1,000 nodes. Predictions beyond the ends
-#' continue the walk.
+#' grid, or it has over 1,000 points and most are unobserved, there are 200 evenly spaced nodes and the walk
+#' is linear between them. An `rw2()` on a grid of over 2,000 points has 1,000 nodes. Predictions beyond the
+#' ends continue the walk.
 #'
 #' @param x Numbers, dates, times, text that stands for those, or a factor with its levels in order.
 #' @inheritParams iid
@@ -40,15 +40,14 @@ walk_model <- c(on_line, list(
     if (nodes$size <= side$order) {
       abort("`", label, "` needs an index with at least ", side$order + 1L, " distinct values.")
     }
-    if (nodes$size > 2.5 * most) abort("`", label, "` would be ill conditioned on over ", 2.5 * most, " `nodes`.")
+    if (nodes$size > 2.5 * most) abort("`", label, "` is ill conditioned on over ", 2.5 * most, " `nodes`.")
     if (side$cyclic && is.null(side$given)) {
       unit <- if (nodes$units$type %in% c("second", "day", "month")) paste0(" ", nodes$units$type, "s")
-      inform(
-        "`", label, "` repeats with period ", format(nodes$size * nodes$step), unit, ". Set another with `nodes`.",
-        class = "period"
-      )
+      period <- format(nodes$size * nodes$step)
+      inform("`", label, "` has period ", period, unit, ". Set another with `nodes`.", class = "period")
     }
     side$unit <- nodes$step %||% mean(diff(nodes$at))
+    side$is_stiff <- side$order == 2L && nodes$size > 20L
     side$scaling <- walk_scaling(side)
     side
   },

@@ -53,9 +53,8 @@ read_term <- function(call, env) {
   main <- read_side(call, env, common_arguments)
   common <- main$common
   name <- eval(common[["name"]], env)
-  if (!is.null(name) && !(is.character(name) && length(name) == 1L && !is.na(name) && nzchar(name))) {
-    abort("`name` of `", main$label, "` must be one string.")
-  }
+  is_string <- is.character(name) && isTRUE(nzchar(name, keepNA = TRUE))
+  if (!is.null(name) && !is_string) abort("`name` of `", main$label, "` must be one string.")
   effects <- read_effects(eval(common[["effects"]], env), main$label)
   group <- if (!is.null(common[["group"]])) read_group(common[["group"]], env, main$label)
   by <- common[["by"]]

@@ -29,9 +29,10 @@ default is \code{prior_pc_cor(0.5, 0.5)} beyond the first lag, which is uniform.
 A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 }
 \description{
-\code{ar1()} is \eqn{x_t = \rho x_{t-1} + e_t}, so that values \eqn{k} steps apart have correlation \eqn{\rho^k}.
-\code{ar()} is \eqn{x_t = \phi_1 x_{t-1} + \dots + \phi_p x_{t-p} + e_t}, given by its partial autocorrelations,
-any of which in (-1, 1) make it stationary. In both, \code{sd} is the marginal standard deviation.
+\code{ar1()} is \eqn{x_t = \rho x_{t-1} + e_t}, so that values \eqn{k} steps apart have correlation
+\eqn{\rho^k}. \code{ar()} is \eqn{x_t = \phi_1 x_{t-1} + \dots + \phi_p x_{t-p} + e_t}, given by its partial
+autocorrelations, any of which in (-1, 1) make it stationary. In both, \code{sd} is the marginal standard
+deviation.
 }
 \details{
 The step is the longest that puts all the times on a grid: a day, a week or a month for dates. Every grid

@@ -26,13 +26,13 @@ A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 }
 \description{
 \code{besag()} is the intrinsic conditional autoregression, with density proportional to
-\eqn{\exp(-\tau \sum_{i \sim j} (x_i - x_j)^2 / 2)} over pairs of neighbours. Each connected component sums to
-zero, and has its own \eqn{\tau} that makes \code{sd} the geometric mean of its marginal standard deviations. A
-region without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
+\eqn{\exp(-\tau \sum_{i \sim j} (x_i - x_j)^2 / 2)} over pairs of neighbours. Each connected component sums
+to zero, and has its own \eqn{\tau} that makes \code{sd} the geometric mean of its marginal standard deviations.
+A region without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
 }
 \details{
-\code{bym2()} is \eqn{\mathrm{sd}\,(\sqrt{1 - \phi}\,v + \sqrt{\phi}\,u)}, where \eqn{v} is standard normal and \eqn{u} is a
-\code{besag()} with sd 1 (Riebler et al., 2016). This total is what is reported.
+\code{bym2()} is \eqn{\mathrm{sd}\,(\sqrt{1 - \phi}\,v + \sqrt{\phi}\,u)}, where \eqn{v} is standard normal and
+\eqn{u} is a \code{besag()} with sd 1 (Riebler et al., 2016). This total is what is reported.
 
 Every region of the graph is a node, with data or not.
 }

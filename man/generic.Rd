@@ -35,9 +35,9 @@ are constrained to zero, or flat with \code{constraint = "none"}.}
 A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 }
 \description{
-The effects are normal with precision \eqn{Q / \mathrm{sd}^2} or covariance \eqn{\mathrm{sd}^2 K}, as for a pedigree
-or a phylogeny. The matrix is used as it stands, without scaling. A covariance is inverted as a dense
-matrix, so give large problems as a sparse precision.
+The effects are normal with precision \eqn{Q / \mathrm{sd}^2} or covariance \eqn{\mathrm{sd}^2 K}, as for a
+pedigree or a phylogeny. The matrix is used as it stands, without scaling. A covariance is inverted as a
+dense matrix, so give large problems as a sparse precision.
 }
 \examples{
 feeds <- levels(chickwts$feed)

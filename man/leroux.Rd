@@ -26,8 +26,8 @@ A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 \description{
 With \eqn{W} the adjacency matrix and \eqn{D} the diagonal of the numbers of neighbours, the precision of
 \code{leroux()} is \eqn{((1 - \lambda) I + \lambda (D - W)) / \mathrm{sd}^2}, and that of the proper conditional
-autoregression \code{car()} is \eqn{(D - \rho W) / \mathrm{sd}^2}. Neither is scaled or constrained. In \code{car()} a region
-without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
+autoregression \code{car()} is \eqn{(D - \rho W) / \mathrm{sd}^2}. Neither is scaled or constrained. In \code{car()}
+a region without neighbours is \eqn{N(0, \mathrm{sd}^2)}.
 }
 \examples{
 cells <- expand.grid(x = 1:8, y = 1:8)

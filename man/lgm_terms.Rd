@@ -11,19 +11,21 @@ arguments come from the formula's environment. Only indices are positional.
 \section{Arguments}{
 
 \describe{
-\item{\code{name}}{The term's label in results. By default it is the call with its indices alone, followed by any
-\code{by} or lone slope: \code{besag(region):x}.}
+\item{\code{name}}{The term's label in results. By default it is the call with its indices alone, followed by
+any \code{by} or lone slope: \code{besag(region):x}.}
 \item{\code{by}}{A numeric variable multiplies the term. A factor, text or logical variable gives each level an
 independent copy, with shared hyperparameters.}
-\item{\code{group}}{Another term, such as \code{ar1(year)}, \code{rw1(year)} or \code{iid(site)}. The precision is the Kronecker
-product of the two, the group's at sd 1. Its hyperparameters are reported as \code{group.rho} and so on.}
-\item{\code{effects}, \code{cor}}{A formula such as \code{~ 1 + x} gives each node a vector of effects, which multiply those
-columns. Its covariance is \eqn{S R S}, where \eqn{S} holds one \code{sd} for each effect and \eqn{R} is a
-correlation matrix. \code{sd} is one prior for all, or a list with one for each effect. \code{cor} is \code{\link[=prior_lkj]{prior_lkj()}} or
-0; for two effects it may be any prior or number. On a graph this is a multivariate CAR.}
-\item{\code{constraint}}{\code{"auto"}; \code{"sum"} to sum to zero regardless; \code{"none"}; or a matrix \eqn{C} with one column
-for each of the term's own nodes, for \eqn{Cx = 0}. It holds for each effect and at each level of \code{group}
-and \code{by}.}
+\item{\code{group}}{Another term, such as \code{ar1(year)}, \code{rw1(year)} or \code{iid(site)}. The precision is the
+Kronecker product of the two, the group's at sd 1. Its hyperparameters are reported as \code{group.rho} and so
+on.}
+\item{\code{effects}, \code{cor}}{A formula such as \code{~ 1 + x} gives each node a vector of effects, which multiply
+those columns. Its covariance is \eqn{S R S}, where \eqn{S} holds one \code{sd} for each effect and \eqn{R} is
+a correlation matrix. \code{sd} is one prior for all, or a list with one for each effect. \code{cor} is
+\code{\link[=prior_lkj]{prior_lkj()}} or 0; for two effects it may be any prior or number. On a graph this is a multivariate
+CAR.}
+\item{\code{constraint}}{\code{"auto"}; \code{"sum"} to sum to zero regardless; \code{"none"}; or a matrix \eqn{C} with one
+column for each of the term's own nodes, for \eqn{Cx = 0}. It holds for each effect and at each level of
+\code{group} and \code{by}.}
 }
 }
 
@@ -31,10 +33,9 @@ and \code{by}.}
 
 An intrinsic term (a walk, \code{besag()}) has directions in which its prior is flat. Under \code{"auto"} it sums to
 zero, with two adjustments. It keeps a mean that nothing else supplies, as in \code{0 + rw1(t)}, or
-\code{besag(region, by = x)} without \code{x}; each connected component then has its own. And a flat direction that the
-fixed effects or an earlier term span, such as the slope in \code{x + rw2(x)}, is constrained away. A flat
-direction that no row informs is an error. The second adjustment is skipped for a term with over 1,500 flat
-directions.
+\code{besag(region, by = x)} without \code{x}; each connected component then has its own. And a flat direction that
+the fixed effects or an earlier term span, such as the slope in \code{x + rw2(x)}, is constrained away. A flat
+direction that no row informs is an error. A term with over 100 flat directions counts as the last.
 
 With \code{group}, each side's constraints hold at every level of the other, and two intrinsic sides have their
 whole null space constrained. That gives the space-time interactions of Knorr-Held (2000):\tabular{ll}{
@@ -49,9 +50,13 @@ whole null space constrained. That gives the space-time interactions of Knorr-He
 \section{Default priors}{
 
 \code{sd} has \code{prior_pc_sd(3 * s, 0.05)}, an exponential with a mean of about \code{s}. Here \code{s} is the response's
-standard deviation under an identity link, and otherwise 1. It is divided by the root mean square of a numeric
-\code{by} or a lone slope, and by the standard deviation of the covariate for a slope beside an intercept. That
-intercept's \code{s} grows with the covariates' distance from zero. \code{cor} has \code{prior_lkj(1)}.
+standard deviation under an identity link, and otherwise 1. It is divided by the root mean square of a
+numeric \code{by} or a lone slope, and by the standard deviation of the covariate for a slope beside an
+intercept. \code{cor} has \code{prior_lkj(1)}.
+
+When \code{sd} and \code{cor} are both left out, these priors are for the intercept at the covariates' means, so that
+a covariate's origin does not matter. Results are always for the intercept as the formula writes it, and so
+are priors that you give; then centre a covariate that is far from zero.
 }
 
 \examples{

@@ -13,16 +13,16 @@ ou(t, ..., sd = NULL, range = NULL)
 
 \item{sd}{The standard deviation: a prior, or a number that fixes it. \link{lgm_terms} gives the default.}
 
-\item{range}{A prior or a number, in the unit of \code{t}: days for dates, seconds for times. By default it is below
-a tenth of the mean gap between the times with probability 0.05.}
+\item{range}{A prior or a number, in the unit of \code{t}: days for dates, seconds for times. By default it is
+below a tenth of the mean gap between the times with probability 0.05.}
 }
 \value{
 A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 }
 \description{
 The stationary Ornstein-Uhlenbeck process, with a node at each distinct time. Values a time \eqn{d} apart
-have correlation \eqn{\exp(-2d / \mathrm{range})}, which is 0.14 at the range, as in \code{matern()}. Predictions at
-any other times are exact.
+have correlation \eqn{\exp(-2d / \mathrm{range})}, which is 0.14 at the range, as in \code{matern()}.
+Predictions at any other times are exact.
 }
 \examples{
 lgm(log(conc) ~ log(time) + ou(time, by = Subject), Indometh)

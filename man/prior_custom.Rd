@@ -8,9 +8,10 @@ prior_custom(log_density, lower = -Inf, upper = Inf)
 }
 \arguments{
 \item{log_density}{A function of one value of the parameter, on the scale in which it is reported. It
-returns the log density, and should be smooth and finite between \code{lower} and \code{upper}.}
+returns the log density, which should be smooth on one interval and \code{-Inf} outside it.}
 
-\item{lower, upper}{Where the density ends, if that is inside the parameter's own range.}
+\item{lower, upper}{Where to truncate the density. Give them too for an interval that is narrow for its
+distance from zero, which a search would miss.}
 }
 \value{
 An object of class \code{lgm_prior}.

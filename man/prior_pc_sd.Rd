@@ -48,7 +48,7 @@ lgm(level ~ ar1(year, sd = prior_pc_sd(5, 0.01), rho = prior_pc_cor(0.5, 0.75, b
 }
 \references{
 Simpson et al. (2017), Statistical Science 32(1). Fuglstad et al. (2019), JASA 114(525).
-Sørbye and Rue (2017), Journal of Time Series Analysis 38(6). Riebler et al. (2016), Statistical Methods
+Sorbye and Rue (2017), Journal of Time Series Analysis 38(6). Riebler et al. (2016), Statistical Methods
 in Medical Research 25(4).
 }
 \seealso{

@@ -32,9 +32,9 @@ geometric mean of its marginal standard deviations, and it sums to zero over its
 }
 \details{
 Values on a regular grid get a node at every grid point from the least to the greatest. Where there is no
-grid, or it has over 1,000 points and most are unobserved, there are 200 evenly spaced nodes and the walk is
-linear between them. An \code{rw2()} on a grid of over 2,000 points has 1,000 nodes. Predictions beyond the ends
-continue the walk.
+grid, or it has over 1,000 points and most are unobserved, there are 200 evenly spaced nodes and the walk
+is linear between them. An \code{rw2()} on a grid of over 2,000 points has 1,000 nodes. Predictions beyond the
+ends continue the walk.
 }
 \examples{
 lgm(dist ~ rw2(speed), cars)

@@ -18,8 +18,8 @@ A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 }
 \description{
 The thin plate with free edges: the structure matrix is
-\eqn{D_{xx}'D_{xx} + 2 D_{xy}'D_{xy} + D_{yy}'D_{yy}}, where each \eqn{D} takes second differences in steps of
-one cell. It is scaled as \code{\link[=rw2]{rw2()}} is, and sums to zero. Its two slopes have a flat prior.
+\eqn{D_{xx}'D_{xx} + 2 D_{xy}'D_{xy} + D_{yy}'D_{yy}}, where each \eqn{D} takes second differences in steps
+of one cell. It is scaled as \code{\link[=rw2]{rw2()}} is, and sums to zero. Its two slopes have a flat prior.
 }
 \details{
 The lattice spans the least to the greatest \code{row} and \code{col}, and is not extended for predictions. Use

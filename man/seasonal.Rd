@@ -21,9 +21,9 @@ seasonal(t, ..., period = NULL, sd = NULL, nodes = NULL)
 A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 }
 \description{
-The sums \eqn{x_t + \dots + x_{t + \mathrm{period} - 1}} are independent \eqn{N(0, \mathrm{sd}^2)}. A pattern that
-repeats exactly and sums to zero over a period has a flat prior, so \code{sd} measures the drift alone. The term
-is neither scaled nor constrained. Its nodes are those of \code{\link[=ar1]{ar1()}}.
+The sums \eqn{x_t + \dots + x_{t + \mathrm{period} - 1}} are independent \eqn{N(0, \mathrm{sd}^2)}. A
+pattern that repeats exactly and sums to zero over a period has a flat prior, so \code{sd} measures the drift
+alone. The term is neither scaled nor constrained. Its nodes are those of \code{\link[=ar1]{ar1()}}.
 }
 \examples{
 gas <- data.frame(log_use = log(c(UKgas)), quarter = seq_along(UKgas))

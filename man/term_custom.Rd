@@ -26,8 +26,8 @@ name if both matrices have names.}
 \item{matrices}{A list of symmetric matrices of one size, dense or sparse. The first one's row names name
 the nodes.}
 
-\item{coefficients}{A smooth function with one argument for each of \code{hypers}. It returns one number for each
-matrix.}
+\item{coefficients}{A smooth function with one argument for each of \code{hypers}. It returns one number for
+each matrix.}
 
 \item{hypers}{A named list of priors, or of numbers that fix them. Each ranges over its prior's support:
 (0, 1) for \code{\link[=prior_beta]{prior_beta()}}, (-1, 1) for a prior of correlations, and as given for \code{\link[=prior_custom]{prior_custom()}}.}
@@ -38,9 +38,9 @@ matrix.}
 A term, for use in the formula of \code{\link[=lgm]{lgm()}} only.
 }
 \description{
-The precision is \eqn{\sum_k c_k(\theta) M_k / \mathrm{sd}^2}, for fixed matrices \eqn{M_k} and an R function that gives
-the coefficients. It must be positive definite wherever the priors allow. Only that small function runs in R:
-the determinant and its gradient are the engine's.
+The precision is \eqn{\sum_k c_k(\theta) M_k / \mathrm{sd}^2}, for fixed matrices \eqn{M_k} and an R
+function that gives the coefficients. It must be positive definite wherever the priors allow. Only that
+small function runs in R: the determinant and its gradient are the engine's.
 }
 \examples{
 # A simultaneous autoregression on a ring: Q = (I - rho W)'(I - rho W).

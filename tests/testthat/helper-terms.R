@@ -38,7 +38,7 @@ dense_prior <- function(precision, constraints = precision[0, , drop = FALSE]) {
 
 report_matrix <- function(block) {
   report <- block_report(block)
-  if (is.null(report$matrix)) diag(block$size)[report$nodes, , drop = FALSE] else sparse_to_dense(report$matrix)
+  sparse_to_dense(report$matrix %||% sparse_indicator(report$nodes, block$size))
 }
 
 # The same three for a block, the matrices in terms of what it reports.
@@ -57,4 +57,51 @@ small_adjacency <- function() {
   adjacency <- matrix(0, 8, 8)
   adjacency[cbind(c(1, 2, 3, 4, 4, 6), c(2, 3, 4, 1, 5, 7))] <- 1
   adjacency + t(adjacency)
+}
+
+expect_exact_gradients <- function(block, hypers) {
+  prior <- engine_prior(block, hypers)
+  for (k in seq_along(hypers)) {
+    step <- replace(0 * hypers, k, 1e-5)
+    up <- engine_prior(block, hypers + step)
+    down <- engine_prior(block, hypers - step)
+    slope <- (up$log_normaliser - down$log_normaliser) / 2e-5
+    testthat::expect_equal(prior$gradient[k], slope, tolerance = 1e-6)
+    slopes <- (up$precision$x - down$precision$x) / 2e-5
+    testthat::expect_equal(prior$derivatives[[k]]$x, slopes, tolerance = 1e-6)
+  }
+}
+
+# The null vectors are a basis of the null space, and the constraints are independent.
+expect_sound_subspace <- function(block, hypers = hyper_starts(block)) {
+  prior <- engine_prior(block, hypers)
+  precision <- sparse_to_dense(prior$precision, TRUE)
+  null <- sparse_to_dense(prior$null)
+  testthat::expect_lt(max(0, abs(null %*% precision)), 1e-9)
+  testthat::expect_equal(qr(t(null))$rank, nrow(null))
+  testthat::expect_equal(nrow(null), sum(diag(dense_prior(precision)$flat)))
+  testthat::expect_equal(qr(t(sparse_to_dense(prior$constraints)))$rank, prior$constraints$dim[1])
+}
+
+# The truth is within 3.5 posterior sds, and those are small enough for that to mean something.
+expect_recovered <- function(fit, truth) {
+  rows <- tidy(fit, "hyper")
+  testthat::expect_equal(nrow(rows), length(truth))
+  testthat::expect_lt(max(abs(rows$estimate - truth) / rows$std.error), 3.5)
+  testthat::expect_lt(max(rows$std.error / pmax(abs(truth), 0.5)), 0.25)
+}
+
+# The covariance of an intrinsic structure, scaled.
+unit_covariance <- function(structure) {
+  covariance <- dense_prior(structure)$covariance
+  covariance / exp(mean(log(diag(covariance))))
+}
+
+settled_blocks <- function(calls, data, fixed, env = parent.frame()) {
+  blocks <- lapply(calls, block_of, data, env)
+  identify_blocks(blocks, lapply(blocks, `[[`, "design"), model.matrix(fixed, data))
+}
+
+mixing_hyper <- function(prior = NULL) {
+  block_of(bquote(bym2(r, graph = small_adjacency(), phi = .(prior))), list(r = 1:8))$hypers[[2]]
 }

@@ -4,9 +4,6 @@ mass_of <- function(hyper, from = hyper$lower, to = hyper$upper) {
 }
 positive <- function(prior, ...) new_hyper("sd", prior, NULL, 0, Inf, 1, ...)
 correlation <- function(prior, ...) new_hyper("rho", prior, NULL, -1, 1, 0.5, ...)
-mixing <- function(prior = NULL) {
-  block_of(quote(bym2(r, graph = small_adjacency(), phi = prior)), list(r = 1:8))$hypers[[2]]
-}
 
 test_that("every prior integrates to one, and its quantiles agree with its density", {
   hypers <- list(
@@ -16,7 +13,8 @@ test_that("every prior integrates to one, and its quantiles agree with its densi
     positive(prior_gamma_precision(2, 3)), correlation(prior_beta(20, 1.5)), correlation(prior_lkj(2)),
     new_hyper("power", prior_beta(2, 3), NULL, 1, 2, 1.5), positive(prior_pc_sd(2, 0.1)),
     positive(prior_pc_range(0.5, 0.1)), positive(prior_pc_range(0.5, 0.1), setting = list(dimension = 1)),
-    correlation(prior_pc_cor(0.5, 0.05)), correlation(prior_pc_cor(0.5, 0.8, base = 1)), mixing(),
+    correlation(prior_pc_cor(0.5, 0.05)), correlation(prior_pc_cor(0.5, 0.8, base = 1)),
+    mixing_hyper(), positive(prior_custom(function(x) dunif(x, 0.5, 5, log = TRUE))),
     positive(prior_custom(function(x) -log1p(x^2))), positive(prior_custom(function(x) 5, 2, 3))
   )
   for (hyper in hypers) {
@@ -40,8 +38,8 @@ test_that("penalised complexity priors meet their statements", {
   expect_equal(mass_of(positive(prior_pc_range(0.5, 0.1)), to = 0.5), 0.1)
   expect_equal(mass_of(correlation(prior_pc_cor(0.5, 0.3)), -0.5, 0.5), 0.7)
   expect_equal(mass_of(correlation(prior_pc_cor(0.5, 0.8, base = 1)), to = 0.5), 0.2)
-  expect_equal(mass_of(mixing(), to = 0.5), 2 / 3, tolerance = 1e-6)
-  expect_equal(mass_of(mixing(prior_pc_mixing(0.8, 0.3)), to = 0.8), 0.3, tolerance = 1e-6)
+  expect_equal(mass_of(mixing_hyper(), to = 0.5), 2 / 3, tolerance = 1e-6)
+  expect_equal(mass_of(mixing_hyper(prior_pc_mixing(0.8, 0.3)), to = 0.8), 0.3, tolerance = 1e-6)
 })
 
 test_that("the mixing prior agrees with the one from eigenvalues", {
@@ -52,7 +50,7 @@ test_that("the mixing prior agrees with the one from eigenvalues", {
   rate <- uniroot(function(rate) cdf(0.5, rate) - 2 / 3, c(0.01, 100), tol = 1e-10)$root
   phi <- c(0.001, 0.05, 0.4, 0.9, 0.999)
   exact <- (cdf(phi + 1e-6, rate) - cdf(phi - 1e-6, rate)) / 2e-6
-  expect_lt(max(abs(density_of(mixing())(phi) / exact - 1)), 0.005)
+  expect_lt(max(abs(density_of(mixing_hyper())(phi) / exact - 1)), 0.005)
 })
 
 test_that("partial correlations give LKJ's marginals", {

@@ -1,25 +1,9 @@
 # Each term in a fit, against another package or simulated truth.
-estimates <- function(fit, effects) {
-  rows <- tidy(fit, effects)
-  stats::setNames(rows$estimate, ifelse(is.na(rows$level), rows$term, paste(rows$term, rows$level)))
-}
-
-# The truth is within 3.5 posterior sds, and those are small enough for that to mean something.
-expect_recovered <- function(fit, truth, within = 0.25) {
-  rows <- tidy(fit, "hyper")
-  expect_equal(nrow(rows), length(truth))
-  expect_lt(max(abs(rows$estimate - truth) / rows$std.error), 3.5)
-  expect_lt(max(rows$std.error / pmax(abs(truth), 0.5)), within)
-}
-
+estimates <- function(fit) tidy(fit, "hyper")$estimate
 lattice <- function(side) unname(as.matrix(dist(expand.grid(seq_len(side), seq_len(side)))) == 1) + 0
 draw <- function(covariance) {
   spectrum <- eigen(covariance, symmetric = TRUE)
   drop(spectrum$vectors %*% (sqrt(pmax(spectrum$values, 0)) * rnorm(nrow(covariance))))
-}
-unit_covariance <- function(structure) {
-  covariance <- dense_prior(structure)$covariance
-  covariance / exp(mean(log(diag(covariance))))
 }
 noisy <- function(signal, sd = 0.2) signal + rnorm(length(signal), 1, sd)
 known_noise <- function() family_gaussian(sd = 0.2)
@@ -34,7 +18,8 @@ test_that("bars match lme4", {
   for (formula in c(y ~ x + (1 | a / b), y ~ x + (x || a), y ~ x + z + (x + z | a))) {
     fit <- lgm(formula, d)
     peer <- lme4::lmer(formula, d)
-    expect_lt(max(abs(sort(tidy(fit, "hyper")$estimate) - sort(as.data.frame(lme4::VarCorr(peer))$sdcor))), 0.02)
+    components <- as.data.frame(lme4::VarCorr(peer))$sdcor
+    expect_lt(max(abs(sort(tidy(fit, "hyper")$estimate) - sort(components))), 0.02)
     expect_lt(max(abs(predict(fit)$estimate - fitted(peer))), 0.02)
     expect_equal(tidy(fit, "fixed")$std.error, sqrt(unname(diag(as.matrix(vcov(peer))))), tolerance = 0.03)
   }
@@ -45,7 +30,8 @@ test_that("rw2 on an irregular covariate matches mgcv", {
   set.seed(2)
   d <- data.frame(x = runif(2000), f = factor(1:2))
   d$y <- noisy(ifelse(d$f == 1, sin(6 * d$x), cos(6 * d$x)))
-  peer <- predict(mgcv::gam(y ~ f + s(x, by = f, bs = "cr", k = 40, id = 1), data = d, method = "REML"), se.fit = TRUE)
+  peer <- mgcv::gam(y ~ f + s(x, by = f, bs = "cr", k = 40, id = 1), data = d, method = "REML")
+  peer <- predict(peer, se.fit = TRUE)
   ours <- predict(lgm(y ~ f + rw2(x, by = f), d))
   expect_lt(max(abs(ours$estimate - peer$fit) / peer$se.fit), 0.25)
   expect_equal(ours$std.error, as.vector(peer$se.fit), tolerance = 0.05)
@@ -56,12 +42,13 @@ test_that("autoregressions match arima()", {
   d <- data.frame(t = 1:2000, y = c(arima.sim(list(ar = c(0.9, -0.4)), 2000)))
   d$y[50:60] <- NA
   exact <- family_gaussian(sd = 1e-3)
-  first <- estimates(lgm(y ~ ar1(t), d[!is.na(d$y), ], exact), "hyper")
+  first <- estimates(lgm(y ~ ar1(t), d[!is.na(d$y), ], exact))
   peer <- arima(d$y, c(1, 0, 0))
-  expect_equal(unname(first), unname(c(sqrt(peer$sigma2 / (1 - peer$coef[1]^2)), peer$coef[1])), tolerance = 0.005)
-  second <- estimates(lgm(y ~ ar(t, order = 2), d, exact), "hyper")
+  rho <- peer$coef[[1]]
+  expect_equal(first, c(sqrt(peer$sigma2 / (1 - rho^2)), rho), tolerance = 0.005)
+  second <- estimates(lgm(y ~ ar(t, order = 2), d, exact))
   partials <- ARMAacf(arima(d$y, c(2, 0, 0))$coef[1:2], lag.max = 2, pacf = TRUE)
-  expect_equal(unname(second[2:3]), partials, tolerance = 0.005)
+  expect_equal(second[2:3], partials, tolerance = 0.005)
 })
 
 test_that("series recover their hyperparameters", {
@@ -116,8 +103,9 @@ test_that("each type of interaction gives the exact Gaussian posterior", {
   d <- expand.grid(r = 1:8, t = 1:5)
   d$y <- rnorm(40)
   calls <- expression(
-    iid(r, sd = 0.8, group = iid(t)), iid(r, sd = 0.8, group = rw1(t)), besag(r, graph = w, sd = 0.8, group = iid(t)),
-    besag(r, graph = w, sd = 0.8, group = rw1(t)), bym2(r, graph = w, sd = 0.8, phi = 0.6, group = rw2(t))
+    iid(r, sd = 0.8, group = iid(t)), iid(r, sd = 0.8, group = rw1(t)),
+    besag(r, graph = w, sd = 0.8, group = iid(t)), besag(r, graph = w, sd = 0.8, group = rw1(t)),
+    bym2(r, graph = w, sd = 0.8, phi = 0.6, group = rw2(t))
   )
   for (call in calls) {
     fit <- lgm(eval(bquote(y ~ .(call))), d, family_gaussian(sd = 0.5), prior_intercept = prior_normal(0, 2))
@@ -128,4 +116,22 @@ test_that("each type of interaction gives the exact Gaussian posterior", {
     expect_equal(rows$estimate, drop(gain %*% d$y), tolerance = 1e-5)
     expect_equal(rows$std.error, sqrt(diag(prior - gain %*% prior)), tolerance = 1e-5)
   }
+})
+
+test_that("a long rw2 with a vanishing sd is a straight line", {
+  set.seed(8)
+  d <- data.frame(t = 1:2000, y = 1:2000 / 1000 + rnorm(2000))
+  line <- predict(lm(y ~ t, d), se.fit = TRUE, scale = 1)
+  fits <- lapply(c(1e-4, 1e-8), function(sd) lgm(y ~ rw2(t, sd = sd), d, family_gaussian(sd = 1)))
+  expect_equal(predict(fits[[2]])$estimate, unname(line$fit), tolerance = 1e-4)
+  expect_equal(predict(fits[[2]])$std.error, unname(line$se.fit), tolerance = 1e-3)
+  expect_lt(abs(diff(vapply(fits, function(fit) fit$posterior$log_marginal_likelihood, 0))), 0.01)
+})
+
+test_that("the origin of a random slope's covariate does not matter", {
+  fits <- lapply(c(0, 1e4), function(origin) {
+    lgm(weight ~ day + (day | Chick), transform(ChickWeight, day = Time + origin))
+  })
+  expect_equal(predict(fits[[1]]), predict(fits[[2]]), tolerance = 1e-4)
+  expect_equal(estimates(fits[[1]])[c(2, 4)], estimates(fits[[2]])[c(2, 4)], tolerance = 1e-3)
 })

@@ -66,18 +66,13 @@ test_that("a design matrix is matched by its column names", {
   expect_equal(reported_prior(sparse, 1), reported_prior(block, 1))
 })
 
-settled <- function(calls, data, fixed) {
-  blocks <- lapply(calls, block_of, data, parent.frame())
-  identify_blocks(blocks, lapply(blocks, `[[`, "design"), model.matrix(fixed, data))
-}
-
 test_that("automatic constraints keep exactly the flat directions that nothing else supplies", {
   d <- expand.grid(t = 1:7, r = 1:8)
   d$f <- letters[1 + d$r %% 3]
   d$x <- sin(seq_len(nrow(d)))
   w <- small_adjacency()
   flat <- function(fixed, ..., data = d) {
-    blocks <- settled(eval(substitute(alist(...))), data, fixed)
+    blocks <- settled_blocks(eval(substitute(alist(...))), data, fixed)
     priors <- lapply(blocks, reported_prior)
     for (k in seq_along(blocks)) {
       prior <- engine_prior(blocks[[k]])
@@ -100,16 +95,37 @@ test_that("automatic constraints keep exactly the flat directions that nothing e
   expect_equal(flat(~1, besag(r, graph = w, by = x)), 2)
   expect_equal(flat(~1, besag(r, graph = w, by = x), data = d[d$r < 6, ]), 1)
   expect_equal(flat(~1, besag(r, graph = w, effects = ~x)), 2)
+  expect_equal(flat(~1, rw2(t, by = f, nodes = 1:30)), 5)
   expect_equal(flat(~1, seasonal(t, period = 3)), 2)
   expect_equal(flat(~ factor(t %% 3), seasonal(t, period = 3)), 0)
   expect_equal(flat(~1, rw2(t), iid(r:I(t > 3), group = rw2(t))), c(1, 15))
-  expect_error(flat(~1, rw1(t, constraint = "none"), rw1(r, constraint = "none")), class = "lapwing_error_singular")
+  expect_error(flat(~1, rw1(t, constraint = "none"), rw1(r, constraint = "none")), "improper")
   expect_error(flat(~1, besag(r, graph = w, group = rw2(t, constraint = "sum"))), "two intrinsic")
   expect_error(flat(~1, seasonal(t, period = 4), data = d[d$t %in% c(1, 2, 5), ]), "improper")
 })
 
 test_that("a slope that is constrained away stays so when the walk is extended", {
-  block <- settled(expression(rw2(t)), data.frame(t = 1:6), ~t)[[1]]
+  block <- settled_blocks(expression(rw2(t)), data.frame(t = 1:6), ~t)[[1]]
   extended <- reported_prior(block_extend(block, list(x = c(-1, 9))))
   expect_equal(extended$covariance[3:8, 3:8], reported_prior(block)$covariance)
+})
+
+test_that("giving a long rw2's trend its own node leaves the prior as it was", {
+  d <- expand.grid(t = 1:25, r = 1:2)
+  for (call in expression(rw2(t), rw2(t, constraint = "none"), rw2(t, group = ar1(r)))) {
+    plain <- block_of(call, d)
+    block <- settled_blocks(list(call), d, ~1)[[1]]
+    expect_gt(block$size, plain$size)
+    expect_equal(reported_prior(block), reported_prior(plain))
+    expect_sound_subspace(block)
+  }
+})
+
+test_that("thousands of flat directions are settled", {
+  d <- expand.grid(t = 1:4, r = 1:3000)
+  calls <- expression(iid(r, group = rw2(t)), rw2(t))
+  pins <- settled_blocks(calls, d, ~1)[[1]]$pins
+  expect_equal(abs(cor(drop(sparse_to_dense(pins)), rep(1:4, each = 3000))), 1)
+  expect_error(settled_blocks(calls[c(1, 1)], d, ~1), class = "lapwing_error_too_large")
+  expect_error(settled_blocks(expression(rw2(t, by = factor(r))), d[-(1:3), ], ~1), "improper")
 })

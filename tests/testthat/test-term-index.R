@@ -5,7 +5,7 @@ test_that("a regular grid gets every point, in any unit and of any type", {
   expect_equal(levels_of(ar1(x), c(6, 10, 16)), as.character(seq(6, 16, 2)))
   expect_equal(levels_of(ar1(x), c(99999, 100001, 100002))[2], "100000")
   expect_equal(levels_of(rw1(x), c(-0.2, 0.1 + 0.2, 0.3, 0.5)), as.character(round(-2:5 / 10, 1)))
-  expect_equal(levels_of(rw1(x), factor(c("2001", "1998", "2002"), c("2002", "1900", "1998", "2001")))[2], "1999")
+  expect_equal(levels_of(rw1(x), factor(c(2001, 1998, 2002), c(2002, 1900, 1998, 2001)))[2], "1999")
   expect_equal(levels_of(rw1(x), c("10", "8", "11")), as.character(8:11))
   expect_equal(levels_of(rw1(x), c("Apr", "Jan", "Feb")), month.abb[1:4])
   expect_equal(levels_of(rw1(x, cyclic = TRUE), factor(c("Apr", "Jan", "Feb"))), month.abb)

@@ -19,7 +19,8 @@ icar[6:7, 6:7] <- scaled(laplacian[6:7, 6:7])
 components <- rbind(1:8 %in% 1:5, 1:8 %in% 6:7) + 0
 both_sides <- function(main, group) rbind(diag(ncol(group)) %x% main, group %x% diag(ncol(main)))
 windows <- outer(1:6, 1:8, function(first, node) node >= first & node < first + 3)
-plate <- diag(6) %x% differences(8, 2) + 2 * differences(6, 1) %x% differences(8, 1) + differences(6, 2) %x% diag(8)
+plate <- diag(6) %x% differences(8, 2) + 2 * differences(6, 1) %x% differences(8, 1) +
+  differences(6, 2) %x% diag(8)
 gaps <- diff(unique(d$uneven))
 bends <- diff(diff(diag(6)) / gaps) / sqrt(gaps[-1] + gaps[-5])
 known <- toeplitz(c(2, 0.7, 0.2, 0, 0, 0))
@@ -28,6 +29,11 @@ two_effects <- function(h) diag(h[1:2]) %*% matrix(c(1, h[3], h[3], 1), 2) %*% d
 three_effects <- function(h) {
   third <- h[4] * h[5] + h[6] * sqrt((1 - h[4]^2) * (1 - h[5]^2))
   diag(h[1:3]) %*% matrix(c(1, h[4], h[5], h[4], 1, third, h[5], third, 1), 3) %*% diag(h[1:3])
+}
+uncentred <- function(covariance, ...) {
+  shift <- diag(nrow(covariance))
+  shift[1, -1] <- -colMeans(cbind(...))
+  shift %*% covariance %*% t(shift)
 }
 ar_precision <- function(n, partials) {
   phi <- Reduce(function(phi, partial) c(phi - partial * rev(phi), partial), partials, NULL)
@@ -42,8 +48,11 @@ case <- function(call, hypers, precision, constraints = NULL, has_sd = TRUE) {
 cases <- list(
   case((1 | r), NULL, diag(8)),
   case(iid(r, constraint = "sum"), NULL, diag(8), ones(8)),
-  case((x | t), c(0.7, 2, -0.4), solve(two_effects(h)) %x% diag(6), has_sd = FALSE),
-  case((x + z | t), c(0.7, 2, 1.1, -0.4, 0.3, 0.8), solve(three_effects(h)) %x% diag(6), has_sd = FALSE),
+  case((x | t), c(0.7, 2, -0.4), solve(uncentred(two_effects(h), d$x)) %x% diag(6), has_sd = FALSE),
+  case(
+    (x + r | t), c(0.7, 2, 1.1, -0.4, 0.3, 0.8), solve(uncentred(three_effects(h), d$x, d$r)) %x% diag(6),
+    has_sd = FALSE
+  ),
   case(rw1(t), NULL, walk(6, 1), ones(6)),
   case(rw2(r), NULL, walk(8, 2), ones(8)),
   case(rw2(r, constraint = "none"), NULL, walk(8, 2)),
@@ -79,11 +88,14 @@ cases <- list(
   ),
   case(rw1(t, by = f), NULL, diag(2) %x% walk(6, 1), diag(2) %x% ones(6)),
   case(
-    besag(r, graph = w, effects = ~x), c(0.7, 2, 0.5), solve(two_effects(h)) %x% icar, diag(2) %x% components,
+    besag(r, graph = w, effects = ~x, cor = prior_lkj(1)), c(0.7, 2, 0.5), solve(two_effects(h)) %x% icar,
+    diag(2) %x% components,
     has_sd = FALSE
   ),
   case(ar1(r, group = ar1(t)), c(0.3, 0.8), series(6, h[2]) %x% series(8, h[1])),
-  case(ou(t, group = leroux(r, graph = w)), c(2, 0.4), (0.6 * diag(8) + 0.4 * laplacian) %x% series(6, exp(-1))),
+  case(
+    ou(t, group = leroux(r, graph = w)), c(2, 0.4), (0.6 * diag(8) + 0.4 * laplacian) %x% series(6, exp(-1))
+  ),
   # Knorr-Held's types I to IV, and others of the last kind.
   case(iid(r, group = iid(t)), NULL, diag(48)),
   case(iid(r, group = rw1(t)), NULL, walk(6, 1) %x% diag(8), ones(6) %x% diag(8)),
@@ -92,33 +104,13 @@ cases <- list(
   case(besag(r, graph = w, group = rw2(t)), NULL, walk(6, 2) %x% icar, both_sides(components, rbind(1, 1:6))),
   case(rw2(t, group = besag(r, graph = w)), NULL, icar %x% walk(6, 2), both_sides(rbind(1, 1:6), components)),
   case(
-    rw1(t, nodes = 1:9, group = besag(r, graph = w)), NULL, icar %x% walk(9, 1), both_sides(ones(9), components)
+    rw1(t, nodes = 1:9, group = besag(r, graph = w)), NULL, icar %x% walk(9, 1),
+    both_sides(ones(9), components)
   ),
   case(
     rw2(t, group = ar1(r, constraint = "sum")), 0.7, series(8, h) %x% walk(6, 2), both_sides(ones(6), ones(8))
   )
 )
-
-expect_exact_gradients <- function(block, hypers) {
-  prior <- engine_prior(block, hypers)
-  for (k in seq_along(hypers)) {
-    step <- replace(0 * hypers, k, 1e-5)
-    up <- engine_prior(block, hypers + step)
-    down <- engine_prior(block, hypers - step)
-    expect_equal(prior$gradient[k], (up$log_normaliser - down$log_normaliser) / 2e-5, tolerance = 1e-6)
-    expect_equal(prior$derivatives[[k]]$x, (up$precision$x - down$precision$x) / 2e-5, tolerance = 1e-6)
-  }
-}
-
-expect_sound_subspace <- function(block, hypers) {
-  prior <- engine_prior(block, hypers)
-  precision <- sparse_to_dense(prior$precision, TRUE)
-  null <- sparse_to_dense(prior$null)
-  expect_lt(max(0, abs(null %*% precision)), 1e-9)
-  expect_equal(qr(t(null))$rank, nrow(null))
-  expect_equal(nrow(null), sum(diag(dense_prior(precision)$flat)))
-  expect_equal(qr(t(sparse_to_dense(prior$constraints)))$rank, prior$constraints$dim[1])
-}
 
 for (one in cases) {
   test_that(paste(deparse1(one$call), "has the stated prior"), {
@@ -172,10 +164,11 @@ test_that("ar1 keeps its digits as rho nears 1", {
   expect_equal(prior$log_normaliser, -3 * log(2 * pi) - 2.5 * log(2^-30 * (2 - 2^-30)), tolerance = 1e-13)
 })
 
-test_that("correlations follow from partial correlations", {
+test_that("correlated effects are reported as sds and correlations at zero", {
   h <- c(0.7, 2, 1.1, -0.4, 0.3, 0.8)
-  reported <- block_derived_hypers(block_of(quote((x + z | t)), d))(rbind(h, h))
-  expect_equal(unname(reported[2, ]), c(h[1:3], cov2cor(three_effects(h))[c(2, 3, 6)]))
+  reported <- block_derived_hypers(block_of(quote((x + r | t)), d))(rbind(h, h))
+  covariance <- uncentred(three_effects(h), d$x, d$r)
+  expect_equal(unname(reported[2, ]), c(sqrt(diag(covariance)), cov2cor(covariance)[c(2, 3, 6)]))
 })
 
 test_that("fixed effects have a normal prior", {
@@ -204,7 +197,8 @@ test_that("new levels and times leave the old nodes' prior unchanged", {
     after <- reported_prior(extended)
     # Where a direction is flat, only what is orthogonal to it has a covariance.
     contrast <- diag(length(old)) - before$flat
-    expect_equal(contrast %*% after$covariance[old, old] %*% contrast, before$covariance, label = deparse1(call))
+    kept <- contrast %*% after$covariance[old, old] %*% contrast
+    expect_equal(kept, before$covariance, label = deparse1(call))
     expect_lt(max(abs(contrast %*% after$flat[old, old])), 1e-7)
     change <- function(b) diff(sapply(1:2, function(k) engine_prior(b, hyper_starts(b) / k)$log_normaliser))
     dense_change <- diff(sapply(1:2, function(k) {

@@ -53,8 +53,15 @@ impl Determinant {
         })
     }
 
-    /// The log-determinant, and the inverse on the pattern if it is wanted.
-    fn evaluate(&self, coefficients: &[f64], invert: bool, monitor: &Monitor) -> Result<(f64, Vec<f64>)> {
+    /// The log-determinant, and the inverse on the pattern if it is wanted. The inverse also multiplies each
+    /// column of `right`.
+    fn evaluate(
+        &self,
+        coefficients: &[f64],
+        invert: bool,
+        right: &mut [f64],
+        monitor: &Monitor,
+    ) -> Result<(f64, Vec<f64>)> {
         if coefficients.len() != self.count {
             return Err(Error::Malformed(format!("a determinant needs {} coefficients", self.count)));
         }
@@ -68,6 +75,7 @@ impl Determinant {
         if invert {
             factor.selected_inverse(&mut values, monitor)?;
         }
+        right.chunks_exact_mut(self.pattern.size().max(1)).for_each(|column| factor.solve(column));
         let log_det = factor.log_det();
         if let Ok(mut idle) = self.idle.lock() {
             idle.push(factor);
@@ -77,12 +85,13 @@ impl Determinant {
 
     pub fn tangent(&self, coefficients: &[f64], monitor: &Monitor) -> Result<Tangent> {
         // The failing node is this matrix's own, and would mislead a caller that counts in the whole field.
-        let (log_det, inverse) = self.evaluate(coefficients, true, monitor).map_err(|error| match error {
-            Error::NotPositiveDefinite { .. } => Error::Numerical(
-                "a term's precision is not positive definite at these hyperparameters".into(),
-            ),
-            other => other,
-        })?;
+        let (log_det, inverse) =
+            self.evaluate(coefficients, true, &mut [], monitor).map_err(|error| match error {
+                Error::NotPositiveDefinite { .. } => Error::Numerical(
+                    "a term's precision is not positive definite at these hyperparameters".into(),
+                ),
+                other => other,
+            })?;
         let mut traces = vec![0.0; self.count];
         for &(position, k, value, copies) in &self.entries {
             traces[k] += copies * value * inverse[position];
@@ -91,18 +100,22 @@ impl Determinant {
     }
 }
 
-/// `log_det` for each column of `coefficients`, and if asked the marginal `variances`, column after column.
+/// For each column of `coefficients`: the `log_det`, the marginal `variances` if asked, and the `solutions`
+/// for the columns of `right`.
 pub fn determinant_task(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let matrices = Matrices::read(task)?;
     let determinant = Determinant::new(&matrices, task, task.count("max_bytes")?, monitor)?;
-    let invert = task.flag("variances")?;
+    let (invert, right) = (task.flag("variances")?, task.numbers("right")?);
     let evaluate = |coefficients: &[f64]| {
-        let (log_det, inverse) = determinant.evaluate(coefficients, invert, monitor)?;
+        let mut solutions = right.to_vec();
+        let (log_det, inverse) = determinant.evaluate(coefficients, invert, &mut solutions, monitor)?;
         let nodes = 0..if invert { matrices.size } else { 0 };
-        Ok((log_det, nodes.map(|node| inverse[determinant.pattern.column(node).start]).collect()))
+        let variances = nodes.map(|node| inverse[determinant.pattern.column(node).start]).collect();
+        Ok([vec![log_det], variances, solutions])
     };
-    let results: Vec<Result<(f64, Vec<f64>)>> =
+    let results: Vec<Result<[Vec<f64>; 3]>> =
         task.numbers("coefficients")?.par_chunks(matrices.count.max(1)).map(evaluate).collect();
-    let (log_dets, variances): (Vec<f64>, Vec<Vec<f64>>) = results.into_iter().collect::<Result<_>>()?;
-    Ok(Value::record([("log_det", log_dets.into()), ("variances", variances.concat().into())]))
+    let results = results.into_iter().collect::<Result<Vec<_>>>()?;
+    let gather = |k: usize| results.iter().flat_map(|result| &result[k]).copied().collect::<Vec<_>>().into();
+    Ok(Value::record([("log_det", gather(0)), ("variances", gather(1)), ("solutions", gather(2))]))
 }

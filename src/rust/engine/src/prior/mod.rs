@@ -39,7 +39,8 @@ impl Hyperparameter {
         Ok(Self { start, range, prior: Some(Prior::read(task.get("prior"))?) })
     }
 
-    /// The θ nearest to the start at which the prior is not steep. Vague priors and long tails leave it alone.
+    /// The θ nearest to the start at which the prior is not steep. Vague priors and long tails leave it
+    /// alone.
     fn start_in_bulk(&self) -> Result<f64> {
         let steep = if self.range.is_bounded() { 1.0 } else { 2.0 };
         let mut outside = self.to_internal(self.start);

@@ -46,7 +46,8 @@ pub fn correlation(task: &Value) -> Result<LogDensity> {
     }))
 }
 
-/// The logit of the relative distance is a cubic spline in logit φ, with evenly spaced knots and straight tails.
+/// The logit of the relative distance is a cubic spline in logit φ, with evenly spaced knots and straight
+/// tails.
 pub fn mixing(task: &Value) -> Result<LogDensity> {
     let (rate, knots) = (task.number("rate")?, task.numbers("knots")?);
     let values = task.numbers_of_len("values", knots.len())?.into_owned();

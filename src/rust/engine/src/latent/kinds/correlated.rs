@@ -5,9 +5,11 @@ use crate::math::{Dual, Scalar};
 use crate::{Error, Result, Value};
 
 /// The covariance is LLᵀ with Lᵢⱼ = sdᵢ zᵢⱼ Πₖ√(1 − zᵢₖ²) over k < j, and zᵢᵢ = 1. The coefficients are the
-/// precision's lower triangle by column.
+/// precision's lower triangle by column. With `centres` m, the first sd and its correlations are those of
+/// x₀ + Σ mⱼ xⱼ: the intercept at the covariates' means.
 pub fn read(task: &Value) -> Result<Kind> {
     let size = task.count("rank")?;
+    let centres = task.numbers("centres")?.into_owned();
     Ok(Box::new(move |hypers| {
         if hypers.len() != size * (size + 1) / 2 {
             return Err(Error::Malformed("correlated effects need their sds and correlations".into()));
@@ -24,8 +26,13 @@ pub fn read(task: &Value) -> Result<Kind> {
             let known = (j..i).fold(zero, |sum, k| sum + root[i * size + k] * inverse[k * size + j]);
             inverse[i * size + j] = (-known + f64::from(i == j)) / diagonal[i];
         }
+        for row in inverse.chunks_mut(size) {
+            for (j, &centre) in (1..size).zip(&centres) {
+                row[j] = row[j] + row[0] * centre;
+            }
+        }
         let precision =
-            |(i, j)| (i..size).fold(zero, |sum, k| sum + inverse[k * size + i] * inverse[k * size + j]);
+            |(i, j)| (0..size).fold(zero, |sum, k| sum + inverse[k * size + i] * inverse[k * size + j]);
         let log_det = diagonal.iter().fold(zero, |sum, entry| sum - entry.ln() * 2.0);
         Ok(Form::new(lower().map(precision).collect(), log_det))
     }))

@@ -84,7 +84,7 @@ expect_sound_subspace <- function(block, hypers = hyper_starts(block)) {
 }
 
 # The truth is within 3.5 posterior sds, and those are small enough for that to mean something.
-expect_recovered <- function(fit, truth) {
+expect_hypers_near <- function(fit, truth) {
   rows <- tidy(fit, "hyper")
   testthat::expect_equal(nrow(rows), length(truth))
   testthat::expect_lt(max(abs(rows$estimate - truth) / rows$std.error), 3.5)

@@ -55,12 +55,12 @@ test_that("series recover their hyperparameters", {
   set.seed(4)
   t <- 1:300
   y <- noisy(2 * draw(unit_covariance(crossprod(diff(diag(300))))))
-  expect_recovered(lgm(y ~ rw1(t), family = known_noise()), 2)
+  expect_hypers_near(lgm(y ~ rw1(t), family = known_noise()), 2)
   y <- noisy(c(stats::filter(rnorm(300, 0, 0.5), rep(-1, 3), "recursive")))
-  expect_recovered(lgm(y ~ seasonal(t, period = 4), family = known_noise()), 0.5)
+  expect_hypers_near(lgm(y ~ seasonal(t, period = 4), family = known_noise()), 0.5)
   t <- runif(500, 0, 200)
   y <- noisy(draw(exp(-2 * as.matrix(dist(t)) / 3)))
-  expect_recovered(lgm(y ~ ou(t), family = known_noise()), c(1, 3))
+  expect_hypers_near(lgm(y ~ ou(t), family = known_noise()), c(1, 3))
 })
 
 test_that("spatial terms recover their hyperparameters", {
@@ -71,7 +71,7 @@ test_that("spatial terms recover their hyperparameters", {
   icar <- unit_covariance(laplacian)
   recovers <- function(term, covariance, truth) {
     y <- noisy(draw(covariance))
-    expect_recovered(lgm(eval(bquote(y ~ .(substitute(term)))), family = known_noise()), truth)
+    expect_hypers_near(lgm(eval(bquote(y ~ .(substitute(term)))), family = known_noise()), truth)
   }
   recovers(besag(r, graph = w), 4 * icar, 2)
   recovers(bym2(r, graph = w), 4 * (0.7 * icar + 0.3 * diag(r^0)), c(2, 0.7))

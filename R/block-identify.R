@@ -8,7 +8,7 @@ identify_blocks <- function(blocks, designs, fixed) {
   intrinsic <- which(lengths(roles) > 0L)
   if (length(intrinsic) == 0L) return(blocks)
   # A term with many flat directions is cheapest to settle last.
-  is_many <- vapply(intrinsic, function(k) null_count(blocks[[k]], roles[[k]]) > 100, NA)
+  is_many <- vapply(intrinsic, function(k) has_many_directions(blocks[[k]], roles[[k]]), NA)
   intrinsic <- c(intrinsic[!is_many], intrinsic[is_many])
   is_auto <- vapply(intrinsic, function(k) identical(blocks[[k]]$sides[[roles[[k]]]]$constraint, "auto"), NA)
   last <- c(intrinsic[!is_auto], intrinsic[is_auto])[length(intrinsic)]
@@ -27,7 +27,8 @@ identify_blocks <- function(blocks, designs, fixed) {
     found <- add_flat(span, freed$flat, designs[[k]], blocks[[k]]$label, k == last)
     pins <- freed$kept
     if (ncol(found$redundant) > 0L) {
-      pins <- sparse_rbind(pins, sparse_compact(sparse_product(as_sparse(t(found$redundant)), freed$pins)))
+      chosen <- pinned_combinations(found$redundant, has_many_directions(blocks[[k]], roles[[k]]))
+      pins <- sparse_rbind(pins, sparse_compact(sparse_product(chosen, freed$pins)))
     }
     blocks[[k]] <- with_pins(freed$block, roles[[k]], pins)
     span <- found$span
@@ -35,9 +36,21 @@ identify_blocks <- function(blocks, designs, fixed) {
   blocks
 }
 
-null_count <- function(block, role) {
+has_many_directions <- function(block, role) {
   structure <- working_structure(block$sides[[role]])
-  block$size / structure$size * structure$null$dim[1L]
+  block$size / structure$size * structure$null$dim[1L] > 100
+}
+
+# The redundant combinations themselves. Among many directions they would tie all the levels' constraints
+# together, at a cubic cost, so there the first levels are the reference, as in treatment contrasts.
+pinned_combinations <- function(redundant, is_many) {
+  combinations <- t(redundant)
+  if (!is_many) return(as_sparse(combinations))
+  combinations <- combinations / apply(abs(combinations), 1L, max)
+  combinations[abs(combinations) < 1e-7] <- 0
+  used <- which(colSums(combinations != 0) > 0)
+  first <- qr(combinations[, used, drop = FALSE])$pivot[seq_len(nrow(combinations))]
+  sparse_indicator(used[first], ncol(combinations))
 }
 
 # Stores the pins in terms of the block's own nodes, which outlast a change of basis.

@@ -28,7 +28,8 @@
 #' zero, with two adjustments. It keeps a mean that nothing else supplies, as in `0 + rw1(t)`, or
 #' `besag(region, by = x)` without `x`; each connected component then has its own. And a flat direction that
 #' the fixed effects or an earlier term span, such as the slope in `x + rw2(x)`, is constrained away. A flat
-#' direction that no row informs is an error. A term with over 100 flat directions counts as the last.
+#' direction that no row informs is an error. A term with over 100 flat directions counts as the last, and
+#' loses such a direction at its first level alone, as a factor does under treatment contrasts.
 #'
 #' With `group`, each side's constraints hold at every level of the other, and two intrinsic sides have their
 #' whole null space constrained. That gives the space-time interactions of Knorr-Held (2000):

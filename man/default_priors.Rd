@@ -58,29 +58,3 @@ the rows, as for a factor with many levels, and is held at zero rather than at i
 }
 }
 
-\section{Hyperparameters}{
-\tabular{lll}{
-   owner \tab argument \tab default \cr
-   every latent term \tab \code{sd} \tab \code{prior_pc_sd(3 * s, 0.05)}, per unit of a slope or a numeric \code{by}: see \link{lgm_terms} \cr
-   terms with \code{effects} \tab \code{cor} \tab \code{prior_lkj(1)} \cr
-   \code{ar1()}, \code{ar()} \tab \code{rho}, the first \code{pacf} \tab uniform \cr
-   \code{ar()} \tab further \code{pacf} \tab \code{prior_pc_cor(0.5, 0.5)} \cr
-   \code{bym2()} \tab \code{phi} \tab \code{prior_pc_mixing()} \cr
-   \code{leroux()}, \code{car()} \tab \code{lambda}, \code{rho} \tab uniform \cr
-   \code{matern()} \tab \code{range} \tab \code{prior_pc_range(extent / 20, 0.05)} \cr
-   \code{ou()} \tab \code{range} \tab \code{prior_pc_range(gap / 10, 0.05)}, for the typical gap between times \cr
-   \code{shared()} \tab \code{scale} \tab fixed at 1 \cr
-   Gaussian, Student t, lognormal \tab \code{sd} \tab \code{prior_pc_sd(3 * sd(y), 0.05)}; the lognormal's uses \code{log(y)} \cr
-   Student t \tab \code{df} \tab \code{prior_gamma(2, 0.1)}, above 2 \cr
-   negative binomial \tab \code{size} \tab \code{prior_lognormal(1, 2)} \cr
-   beta, beta-binomial \tab \code{precision} \tab \code{prior_lognormal(2, 2)} \cr
-   gamma \tab \code{shape} \tab \code{prior_lognormal(1, 2.5)} \cr
-   Weibull, log-logistic \tab \code{shape} \tab \code{prior_lognormal(0, 1)} \cr
-   Tweedie \tab \code{power} \tab \code{prior_beta(2, 2)}, between 1 and 2 \cr
-   Tweedie \tab \code{dispersion} \tab \code{prior_lognormal(log(mean(y)) / 2, 3)} \cr
-   ordinal \tab \code{gap} \tab \code{prior_gamma(1.5, 0.5)} \cr
-   counts \tab \code{zero_inflation} \tab fixed at 0 \cr
-   hurdle \tab the probability of a zero \tab uniform \cr
-}
-}
-

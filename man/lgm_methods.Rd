@@ -49,8 +49,8 @@ fixed effects.}
 \item \code{coef()}, \code{fixef()}: the fixed effects, as a named vector.
 \item \code{ranef()}: a list with a data frame for each latent term, as from \code{tidy(object, "random")}.
 \item \code{confint()}: a matrix of lower and upper limits.
-\item \code{fitted()}: the mean response of each row of the data, \code{NA} for those that were left out. It
-averages over the predictor, with the hyperparameters of the family at their posterior means.
+\item \code{fitted()}: the mean response of each row of the data, \code{NA} for those that were left out. It is
+the \code{estimate} of \code{predict(object, type = "response")}.
 \item \code{nobs()}: the number of rows that have a response and a positive weight.
 \item \code{model.frame()}: the response and variables at the rows in use.
 }

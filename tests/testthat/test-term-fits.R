@@ -135,3 +135,14 @@ test_that("the origin of a random slope's covariate does not matter", {
   expect_equal(predict(fits[[1]]), predict(fits[[2]]), tolerance = 1e-4)
   expect_equal(estimates(fits[[1]])[c(2, 4)], estimates(fits[[2]])[c(2, 4)], tolerance = 1e-3)
 })
+
+test_that("a redundant slope changes no prediction, however many levels share it", {
+  set.seed(9)
+  for (levels in c(10, 200)) {
+    d <- expand.grid(t = 1:5, r = seq_len(levels))
+    d$y <- noisy(rnorm(levels)[d$r] * (d$t - 3))
+    alone <- lgm(y ~ iid(r, sd = 0.1, group = rw2(t)), d, known_noise())
+    both <- lgm(y ~ rw2(t, sd = 1e-6) + iid(r, sd = 0.1, group = rw2(t)), d, known_noise())
+    expect_equal(predict(both), predict(alone), tolerance = 1e-5)
+  }
+})

@@ -125,7 +125,8 @@ test_that("thousands of flat directions are settled", {
   d <- expand.grid(t = 1:4, r = 1:3000)
   calls <- expression(iid(r, group = rw2(t)), rw2(t))
   pins <- settled_blocks(calls, d, ~1)[[1]]$pins
-  expect_equal(abs(cor(drop(sparse_to_dense(pins)), rep(1:4, each = 3000))), 1)
+  expect_equal(pins$j, 1 + 3000 * 0:3)
+  expect_equal(pins$x / pins$x[4], c(-3, -1, 1, 3) / 3)
   expect_error(settled_blocks(calls[c(1, 1)], d, ~1), class = "lapwing_error_too_large")
   expect_error(settled_blocks(expression(rw2(t, by = factor(r))), d[-(1:3), ], ~1), "improper")
 })

@@ -52,7 +52,7 @@ complement_basis <- function(constraints) {
   sparse_entries(basis, x != 0)
 }
 
-# When its sd is small, a long rw2's precision is so large that rounding would drown what the data say about
+# When its sd is small, an rw2's precision is so large that rounding would drown what the data say about
 # its flat directions. So each of these gets a node of its own with no precision at all, and the walk is
 # constrained to be orthogonal to it. The change is orthonormal on what the constraints allow.
 separate_trends <- function(sides) {

@@ -8,7 +8,7 @@ read_effects <- function(effects, label) {
   terms <- fixed_terms(effects[[2L]])
   slopes <- attr(terms, "term.labels")
   has_intercept <- attr(terms, "intercept") == 1L
-  if (!is.null(attr(terms, "offset")) || (length(slopes) == 0L && !has_intercept)) {
+  if (!is.null(attr(terms, "offset")) || length(slopes) + has_intercept == 0L) {
     abort("`effects` of `", label, "` needs an intercept or a covariate, and takes no offset.")
   }
   if (length(slopes) == 0L) return(NULL)

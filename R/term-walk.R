@@ -47,7 +47,7 @@ walk_model <- c(on_line, list(
       inform("`", label, "` has period ", period, unit, ". Set another with `nodes`.", class = "period")
     }
     side$unit <- nodes$step %||% mean(diff(nodes$at))
-    side$is_stiff <- side$order == 2L && nodes$size > 20L
+    side$is_stiff <- side$order == 2L
     side$scaling <- walk_scaling(side)
     side
   },

@@ -82,7 +82,17 @@ warn_about_trust <- function(fit) {
 run_on_model <- function(model, name, task, control) {
   withCallingHandlers(
     engine(name, task, control$threads, control$progress),
+    lapwing_error_improper = function(e) blame_hyper(model$hypers[[e$node]]$term),
     lapwing_error = function(e) if (length(e$node)) blame_term(e, node_owner(model, e$node), control)
+  )
+}
+
+blame_hyper <- function(term) {
+  abort(
+    "The posterior is improper: its density keeps rising as ", backtick(term), " runs to the end of its range. ",
+    "This happens when the model can fit the response exactly, as it can a constant one. Fix that ",
+    "hyperparameter at a number, or give it a prior that rules out the extreme, such as `prior_lognormal()`.",
+    class = "improper", fields = list(term = term)
   )
 }
 

@@ -24,6 +24,7 @@ fn describe(error: &EngineError) -> Value<'static> {
         EngineError::Input(_) => ("input", None, None),
         EngineError::Malformed(_) => ("internal", None, None),
         EngineError::NotPositiveDefinite { node } => ("singular", Some(node), None),
+        EngineError::Unbounded { hyper } => ("improper", Some(hyper), None),
         EngineError::Numerical(_) => ("numerical", None, None),
         EngineError::TooLarge { bytes, node } => ("too_large", Some(node), Some(bytes)),
         EngineError::Callback => ("callback", None, None),

@@ -12,6 +12,8 @@ pub enum Error {
     Malformed(String),
     #[error("the precision matrix is not positive definite at node {node}")]
     NotPositiveDefinite { node: usize },
+    #[error("the posterior density keeps rising towards a bound of hyperparameter {hyper}")]
+    Unbounded { hyper: usize },
     #[error("{0}")]
     Numerical(String),
     /// `node` is one from the densest part of the factor.

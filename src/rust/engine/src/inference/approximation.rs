@@ -8,6 +8,10 @@ use crate::posterior::Skewed;
 use crate::vector::{add_scaled, dot, moved};
 use crate::{Error, Result};
 
+/// The work, roughly in nanoseconds, and the evaluations that sampling theta may take.
+const SAMPLING_NANOSECONDS: f64 = 5e9;
+const MOST_SAMPLES: usize = 6144;
+
 /// How the latent field's posterior is approximated at given hyperparameters.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Method {
@@ -45,6 +49,8 @@ pub struct State {
     x: Option<Vec<f64>>,
     excess: Option<Excess>,
     pub marginals: Vec<Skewed>,
+    /// Whether the marginals come from cubature.
+    pub is_integrated: bool,
     pub effective_parameters: f64,
     /// A guess at the log posterior's curvature in each coordinate of theta.
     pub information: Vec<f64>,
@@ -99,15 +105,15 @@ impl<'a> Approximation<'a> {
         Self { model, method, correction: None, limits, clusters: None, cubature: None }
     }
 
-    /// Expectation propagation or cubature, laid out from the Laplace approximation at a central point.
-    pub fn improving(laplace: &Conditional<'a>, method: Method) -> Self {
-        let model = laplace.model;
-        let propagates = method == Method::Propagation || model.observations.is_log_concave();
-        Self {
-            clusters: propagates.then(|| laplace.clusters()),
-            cubature: (method == Method::Cubature).then(|| Cubature::new(model)),
-            ..Self::new(model, method)
-        }
+    /// Expectation propagation, with the clusters that the Laplace approximation shows at a central point.
+    pub fn propagation(laplace: &Conditional<'a>) -> Self {
+        Self { clusters: Some(laplace.clusters()), ..Self::new(laplace.model, Method::Propagation) }
+    }
+
+    /// Cubature around this method's Gaussian approximation.
+    pub fn with_cubature(&self) -> Self {
+        let cubature = Some(Cubature::new(self.model));
+        Self { clusters: self.clusters.clone(), cubature, ..Self::new(self.model, Method::Cubature) }
     }
 
     /// The Gaussian approximation that the method rests on. A warm start that fails gives way to a cold one.
@@ -139,7 +145,7 @@ impl<'a> Approximation<'a> {
     /// The log posterior, its gradient and the marginals.
     pub fn describe(&self, theta: &[f64], conditional: &Conditional) -> Result<Point<State>> {
         let model = self.model;
-        let mut value = conditional.log_evidence;
+        let (mut value, mut is_integrated) = (conditional.log_evidence, false);
         let marginals = model.monitor.time(Work::Marginals, || -> Result<_> {
             let mut marginals = match self.method {
                 Method::Evidence => Vec::new(),
@@ -150,8 +156,10 @@ impl<'a> Approximation<'a> {
                 conditional.set_laplace_marginals(theta, &(0..model.targets()).collect::<Vec<_>>(), &mut marginals)?;
             }
             if let Some(rule) = &self.cubature {
-                let integral = conditional.integrate(rule)?;
-                (value, marginals) = integral.ok_or_else(|| Error::Numerical("the cubature is unreliable".into()))?;
+                // Far out in theta the weights may be too uneven, and the approximation in hand serves.
+                if let Some(integral) = conditional.integrate(rule)? {
+                    (value, marginals, is_integrated) = (integral.0, integral.1, true);
+                }
             }
             Ok(marginals)
         })?;
@@ -169,6 +177,7 @@ impl<'a> Approximation<'a> {
             excess: self.clusters.as_ref().map(|_| conditional.excess()).transpose()?,
             effective_parameters: conditional.effective_parameters(),
             marginals,
+            is_integrated,
             information,
         };
         let mut point = Point { theta: theta.to_vec(), value, gradient, state };
@@ -193,6 +202,16 @@ impl Posterior for Approximation<'_> {
         conditional.release();
         if std::env::var_os("LAPWING_TRACE").is_some() { if let Ok(p) = &point { eprintln!("{:?} {:.3?} {:.3} {:.2?}", self.method, p.theta, p.value, p.gradient); } } // TRACE
         point
+    }
+
+    fn budget(&self) -> usize {
+        let model = self.model;
+        let per_entry = match &self.cubature {
+            Some(rule) => 10.0 * rule.points() as f64,
+            None => [100.0, 400.0][usize::from(self.clusters.is_some())],
+        };
+        let nanoseconds = 0.3 * model.symbolic.flops() + 100.0 * model.targets() as f64 + per_entry * model.observations.entries() as f64;
+        ((SAMPLING_NANOSECONDS / nanoseconds) as usize).min(MOST_SAMPLES)
     }
 
     fn differences(&self, a: &State, b: &State) -> Vec<f32> {

@@ -13,6 +13,7 @@ pub struct Knot {
 }
 
 /// A cubic Hermite spline with parabolic tails that fall away.
+#[derive(Clone)]
 pub struct Curve {
     knots: Vec<Knot>,
 }
@@ -41,9 +42,16 @@ impl Curve {
     pub fn through(x: &[f64], values: &[f64]) -> Self {
         let knot = |k: usize| {
             let (before, after) = (k.saturating_sub(1), (k + 1).min(x.len() - 1));
-            Knot { x: x[k], value: values[k], slope: (values[after] - values[before]) / (x[after] - x[before]) }
+            let secant = |a: usize, b: usize| if a == b { 0.0 } else { (values[b] - values[a]) / (x[b] - x[a]) };
+            // The slope of the parabola through the three points, or at an end the secant.
+            let share = if before == k || after == k { f64::from(after == k) } else { (x[after] - x[k]) / (x[after] - x[before]) };
+            Knot { x: x[k], value: values[k], slope: share * secant(before, k) + (1.0 - share) * secant(k, after) }
         };
         Self::new((0..x.len()).map(knot).collect())
+    }
+
+    pub fn into_table(self) -> Table {
+        Table::new(self.knots)
     }
 
     /// The value and the slope.
@@ -86,6 +94,7 @@ impl Curve {
 }
 
 /// A normalised log density on a fine grid.
+#[derive(Clone)]
 pub struct Table {
     pub knots: Vec<Knot>,
     /// Each point's mass under the trapezoid rule.

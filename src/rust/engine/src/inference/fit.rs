@@ -27,6 +27,7 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let guess = start.state.information.iter().zip(&start.gradient).map(|(information, g)| information.max(g.abs()).max(1.0));
     let guess = Symmetric::diagonal(&guess.collect::<Vec<_>>());
     let mut summit = climb(&laplace, start, guess, tolerance)?;
+    check_bounded(&laplace, &summit.point)?;
     let mut restarts = 0;
     let (hessian, is_concave, step) = loop {
         let (hessian, is_concave) = curvature(&laplace, &summit.point, &summit.curvature, span)?;
@@ -47,6 +48,17 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let integral = integrate(&approximation, centre, hessian, rule)?;
     let search = Search { converged, is_concave, chosen_at: theta, best, findings };
     report(&approximation, integral, &search)
+}
+
+/// Refuses a posterior that still rises where a hyperparameter's range ends, as an exact fit's does.
+fn check_bounded(laplace: &Approximation, top: &Point<State>) -> Result<()> {
+    for (axis, &(lower, upper)) in laplace.limits().iter().enumerate() {
+        let outwards = top.gradient[axis] * (f64::from(top.theta[axis] >= upper - 1e-6) - f64::from(top.theta[axis] <= lower + 1e-6));
+        if outwards > 0.0 {
+            return Err(Error::Unbounded { hyper: laplace.model.free[axis] });
+        }
+    }
+    Ok(())
 }
 
 /// The starting values, or a point some way from them if the numerics fail there.

@@ -39,8 +39,8 @@ pub fn report(approximation: &Approximation, integral: Integral<State>, search: 
         ("best_method", search.best.name().into()),
     ]);
     let sample = Value::record([
-        ("values", user_values(model, integral.sample.0.iter())),
-        ("weights", integral.sample.1.clone().into()),
+        ("values", user_values(model, integral.estimate.sample.iter())),
+        ("weights", integral.estimate.weights.clone().into()),
     ]);
     let by_hyper = |values: &[f64]| -> Value<'static> {
         let place = |k| model.free.iter().position(|&free| free == k);
@@ -59,8 +59,8 @@ pub fn report(approximation: &Approximation, integral: Integral<State>, search: 
         ("evaluations", (model.monitor.steps() as usize).into()),
     ]);
     let mut hypers = vec![Value::Null; model.hypers.len()];
-    for (&k, table) in model.free.iter().zip(&integral.tables) {
-        hypers[k] = hyper_marginal(&model.hypers[k], table);
+    for (axis, &k) in model.free.iter().enumerate() {
+        hypers[k] = hyper_marginal(&model.hypers[k], integral.table(axis));
     }
     Ok(Value::record([
         ("marginals", marginals),
@@ -69,7 +69,7 @@ pub fn report(approximation: &Approximation, integral: Integral<State>, search: 
         ("hypers", Value::sequence(hypers)),
         ("hyper_sample", sample),
         ("design", design),
-        ("log_marginal_likelihood", integral.log_integral.into()),
+        ("log_marginal_likelihood", integral.estimate.log_integral.into()),
         ("effective_parameters", effective.into()),
         ("diagnostics", diagnostics),
         ("timings", model.monitor.timings()),

@@ -1,7 +1,7 @@
 //! Rebuilds the approximation at a fit's integration points, for predictions, draws and criteria.
 
 use super::approximation::{Approximation, Method, State};
-use super::conditional::{Conditional, Cubature};
+use super::conditional::Conditional;
 use super::selection::{repeat, Choice};
 use crate::model::Model;
 use crate::parallel::map_heavy;
@@ -20,10 +20,7 @@ impl<'a> Revisit<'a> {
     pub fn read(model: &'a Model<'a>, design: &Value) -> Result<Self> {
         let (weights, size) = (design.numbers("weights")?.into_owned(), model.free.len());
         let thetas = design.numbers_of_len("thetas", size * weights.len())?;
-        let [method, best] = [design.text("method")?, design.text("best_method")?].map(|name| {
-            // New nodes and rows may have made the model too large to integrate directly.
-            Method::read(name).map(|m| if m == Method::Cubature && !Cubature::suits(model) { Method::Propagation } else { m })
-        });
+        let [method, best] = [design.text("method")?, design.text("best_method")?].map(Method::read);
         let Choice { approximation, centre, .. } = repeat(model, method?, best?, &design.numbers_of_len("centre", size)?)?;
         let thetas = (0..weights.len()).map(|k| thetas[k * size..][..size].to_vec()).collect();
         Ok(Self { weights, thetas, approximation, centre: centre.state })

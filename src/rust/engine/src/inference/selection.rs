@@ -1,7 +1,7 @@
-//! Chooses a method by trying the better ones at one point and measuring what they change.
+//! Chooses a method by trying better and better ones at one point and measuring what they change.
 
 use super::approximation::{Approximation, Correction, Method, State};
-use super::conditional::{Conditional, Cubature};
+use super::conditional::Cubature;
 use super::hyper::{Point, Symmetric};
 use crate::model::Model;
 use crate::monitor::Work;
@@ -11,7 +11,7 @@ use crate::Result;
 /// A correction that changes by less than this over theta, in posterior sds, is computed only once.
 const STEADY: f64 = 0.03;
 /// Beyond this skewness of a fixed effect, matching moments site by site understates its sd.
-const STRONG_SKEW: f64 = 0.25;
+const STRONG_SKEW: f64 = 0.3;
 
 /// What the best method changed in the simplified Laplace approximation, in posterior sds.
 #[derive(Default)]
@@ -34,41 +34,60 @@ pub struct Choice<'a> {
     pub findings: Findings,
 }
 
-/// A method with its result at one point.
-struct Trial<'a> {
-    approximation: Approximation<'a>,
-    point: Point<State>,
+/// The methods that work at one point, from the cheapest to the best, with their results.
+struct Ladder<'a> {
+    rungs: Vec<(Approximation<'a>, Point<State>)>,
+    /// The best method's result, with the complete skewness.
+    best: Point<State>,
+    /// The largest step from a target's mode to its mean, for a first method that is the only one.
+    findings: Findings,
 }
 
-impl<'a> Trial<'a> {
-    fn first(model: &'a Model<'a>, method: Method, theta: &[f64], near: &State) -> Result<(Self, Conditional<'a>)> {
-        let approximation = Approximation::new(model, method);
-        let conditional = approximation.conditional(theta, near)?;
-        let point = approximation.describe(theta, &conditional)?;
-        Ok((Self { approximation, point }, conditional))
-    }
-
-    /// Tries a better method. `conditional` is this trial's Laplace approximation, and becomes that method's.
-    fn improve(&self, method: Method, conditional: &mut Conditional<'a>) -> Result<Self> {
-        let approximation = Approximation::improving(conditional, method);
-        approximation.refine(&self.point.theta, conditional)?;
-        Ok(Self { point: approximation.describe(&self.point.theta, conditional)?, approximation })
-    }
-
-    /// Settles on this method, corrected by what `better` adds and by the complete skewness.
-    fn settle(self, better: Option<Self>, conditional: Conditional, findings: Findings) -> Result<Choice<'a>> {
-        let Self { mut approximation, point } = self;
-        let (best, mut centre) =
-            better.map_or_else(|| (approximation.method, point.clone()), |trial| (trial.approximation.method, trial.point));
-        if matches!(best, Method::SimplifiedLaplace | Method::Propagation) {
-            let complete = || conditional.complete_skewness(&mut centre.state.marginals);
-            approximation.model.monitor.time(Work::Marginals, complete)?;
+impl<'a> Ladder<'a> {
+    /// Climbs from `first` as far as `most`, or as far as the model calls for if that is `None`.
+    fn new(model: &'a Model<'a>, first: Method, most: Option<Method>, theta: &[f64], near: &State) -> Result<Self> {
+        let plain = Approximation::new(model, first);
+        let mut conditional = plain.conditional(theta, near)?;
+        let point = plain.describe(theta, &conditional)?;
+        let mut rungs = vec![(plain, point)];
+        let mut findings = Findings::default();
+        if most == Some(first) {
+            MODE_TO_MEAN
+        } else {
+            let better = Approximation::propagation(&conditional);
+            match better.refine(theta, &mut conditional).and_then(|()| better.describe(theta, &conditional)) {
+                Ok(point) if point.is_finite() => rungs.push((better, point)),
+                Err(error) if !error.is_recoverable() => return Err(error),
+                _ => conditional = rungs[0].0.conditional(theta, &rungs[0].1.state)?,
+            }
         }
+
+        let (approximation, mut best) = (&rungs[rungs.len() - 1].0, rungs[rungs.len() - 1].1.clone());
         if matches!(approximation.method, Method::SimplifiedLaplace | Method::Propagation) {
-            approximation.correction = Some(Correction::between(&point, &centre));
+            model.monitor.time(Work::Marginals, || conditional.complete_skewness(&mut best.state.marginals))?;
+        }
+        let skew = largest(model.key_targets.iter().map(|&target| best.state.marginals[target].skew()));
+        let called_for = skew > STRONG_SKEW || !model.observations.is_log_concave() || rungs.len() == 1;
+        if most.map_or(called_for, |most| most == Method::Cubature) && Cubature::suits(model) {
+            let better = approximation.with_cubature();
+            let point = better.describe(theta, &conditional)?;
+            if point.state.is_integrated {
+                best = point.clone();
+                rungs.push((better, point));
+            }
         }
         conditional.release();
-        Ok(Choice { approximation, best, centre, findings })
+        Ok(Self { rungs, best, findings })
+    }
+
+    /// Settles on one rung's method, corrected by what the best adds to it.
+    fn settle(mut self, rung: usize) -> Choice<'a> {
+        let best = self.rungs[self.rungs.len() - 1].0.method;
+        let (mut approximation, point) = self.rungs.swap_remove(rung);
+        if matches!(approximation.method, Method::SimplifiedLaplace | Method::Propagation) {
+            approximation.correction = Some(Correction::between(&point, &self.best));
+        }
+        Choice { approximation, best, centre: self.best, findings: self.findings }
     }
 }
 
@@ -81,47 +100,23 @@ pub fn choose<'a>(
     covariance: &Symmetric,
 ) -> Result<Choice<'a>> {
     let method = if model.observations.is_quadratic() { Some(Method::Gaussian) } else { method };
-    let (plain, mut conditional) = Trial::first(model, method.unwrap_or(Method::SimplifiedLaplace), theta, near)?;
-    if method.is_some() {
-        return plain.settle(None, conditional, Findings::default());
+    let mut ladder = Ladder::new(model, method.unwrap_or(Method::SimplifiedLaplace), method, theta, near)?;
+    let last = ladder.rungs.len() - 1;
+    let measured: Vec<_> = ladder.rungs[..last].iter().map(|rung| measure(&rung.1, &ladder.best, covariance)).collect();
+    let rung = measured.iter().position(|(_, variation)| *variation <= STEADY).unwrap_or(last);
+    match measured.into_iter().next() {
+        Some((findings, _)) => ladder.findings = findings,
+        None => ladder.findings.failed = method.is_none(),
     }
-    let cubature = wants_cubature(&conditional, &plain.point)?.then_some(Method::Cubature);
-    for method in cubature.into_iter().chain([Method::Propagation]) {
-        match plain.improve(method, &mut conditional) {
-            Ok(better) if better.point.is_finite() => {
-                let (findings, variation) = measure(&plain.point, &better.point, covariance);
-                return match variation > STEADY {
-                    true => better.settle(None, conditional, findings),
-                    false => plain.settle(Some(better), conditional, findings),
-                };
-            }
-            Err(error) if !error.is_recoverable() => return Err(error),
-            _ => conditional = plain.approximation.conditional(theta, &plain.point.state)?,
-        }
-    }
-    plain.settle(None, conditional, Findings { failed: true, ..Findings::default() })
+    Ok(ladder.settle(rung))
 }
 
-/// Rebuilds an earlier choice.
+/// Rebuilds an earlier choice. New nodes may have made the model too large for cubature.
 pub fn repeat<'a>(model: &'a Model<'a>, method: Method, best: Method, theta: &[f64]) -> Result<Choice<'a>> {
-    let improves = matches!(best, Method::Propagation | Method::Cubature);
-    let first = if improves { Method::SimplifiedLaplace } else { method };
-    let (plain, mut conditional) = Trial::first(model, first, theta, &State::default())?;
-    match improves.then(|| plain.improve(best, &mut conditional)).transpose()? {
-        Some(better) if method == best => better.settle(None, conditional, Findings::default()),
-        better => plain.settle(better, conditional, Findings::default()),
-    }
-}
-
-fn wants_cubature(laplace: &Conditional, point: &Point<State>) -> Result<bool> {
-    let model = laplace.model;
-    if !Cubature::suits(model) {
-        return Ok(false);
-    }
-    let mut marginals = point.state.marginals.clone();
-    laplace.complete_skewness(&mut marginals)?;
-    let skew = largest(model.key_targets.iter().map(|&target| marginals[target].skew()));
-    Ok(skew > STRONG_SKEW || !model.observations.is_log_concave())
+    let first = if matches!(best, Method::Propagation | Method::Cubature) { Method::SimplifiedLaplace } else { method };
+    let ladder = Ladder::new(model, first, Some(best), theta, &State::default())?;
+    let rung = ladder.rungs.iter().position(|rung| rung.0.method == method).unwrap_or(ladder.rungs.len() - 1);
+    Ok(ladder.settle(rung))
 }
 
 /// What the better method changes, and about how much that change would vary over theta.

@@ -157,6 +157,10 @@ impl Observations {
         Ok(Self { blocks: blocks.collect::<Result<_>>()? })
     }
 
+    pub fn entries(&self) -> usize {
+        self.blocks.iter().map(|block| block.rows.len()).sum()
+    }
+
     pub fn is_quadratic(&self) -> bool {
         self.blocks.iter().all(|block| block.likelihood.is_quadratic())
     }

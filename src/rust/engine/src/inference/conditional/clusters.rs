@@ -15,6 +15,7 @@ const LEAST_SPREAD: f64 = 0.4;
 /// The most variance, in squared curvature scales, that the e_i may have on average.
 const MOST_REMAINDER: f64 = 0.4;
 
+#[derive(Clone)]
 pub struct Cluster {
     pub sites: Vec<usize>,
     /// The nodes that all the sites have, with their mean coefficients.
@@ -22,7 +23,7 @@ pub struct Cluster {
 }
 
 /// A partition of the sites.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Clusters {
     pub joint: Vec<Cluster>,
     pub single: Vec<usize>,

@@ -10,7 +10,7 @@ use crate::vector::{dot, normalise_logs};
 use crate::Result;
 
 const MAX_DIMENSION: usize = 24;
-/// Likelihood evaluations at one hyperparameter point.
+/// Likelihood evaluations at one point; a quarter of it if there are hyperparameters.
 const BUDGET: usize = 4_000_000;
 /// The proposal mixes equal shares of the approximation with its sds multiplied by these.
 const WIDTHS: [f64; 4] = [1.0, 1.0, 1.25, 1.7];
@@ -25,10 +25,13 @@ impl Cubature {
         BLOCK * WIDTHS.len() * (1 + model.field.size / 2)
     }
 
+    pub fn points(&self) -> usize {
+        BLOCK * self.0.len()
+    }
+
     /// Whether the model is small enough.
     pub fn suits(model: &Model) -> bool {
-        let entries: usize = model.observations.blocks.iter().map(|block| block.rows.len()).sum();
-        model.field.size <= MAX_DIMENSION && Self::count(model) * entries <= BUDGET
+        model.field.size <= MAX_DIMENSION && Self::count(model) * model.observations.entries() <= BUDGET / [1, 4][model.free.len().min(1)]
     }
 
     pub fn new(model: &Model) -> Self {

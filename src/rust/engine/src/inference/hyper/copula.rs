@@ -6,12 +6,16 @@ use crate::math::normal;
 use crate::vector::{dot, largest, moved};
 use crate::Result;
 
+/// Points in a marginal's table from one knot to the next.
+pub const TABLE_STEPS: usize = 24;
+
+#[derive(Clone)]
 pub struct Margin {
     pub table: Table,
     curve: Curve,
     x: Vec<f64>,
     /// The normal score at each of the table's points.
-    pub scores: Vec<f64>,
+    scores: Vec<f64>,
 }
 
 impl Margin {
@@ -33,6 +37,12 @@ impl Margin {
         }
     }
 
+    /// The marginal times a factor, whose logarithm is given as a function of the normal score.
+    pub fn reweighted(&self, log_factor: impl Fn(f64) -> f64) -> Self {
+        let values = self.table.knots.iter().zip(&self.scores).map(|(knot, &score)| knot.value + log_factor(score));
+        Self::new(Curve::through(&self.x, &values.collect::<Vec<_>>()).into_table())
+    }
+
     pub fn score(&self, theta: f64) -> f64 {
         interpolate(&self.x, &self.scores, theta)
     }
@@ -50,6 +60,7 @@ fn interpolate(x: &[f64], y: &[f64], at: f64) -> f64 {
 }
 
 /// Under the copula, z = R^(-1/2) scores is standard normal.
+#[derive(Clone)]
 pub struct Copula {
     pub margins: Vec<Margin>,
     pub correlation: Symmetric,
@@ -99,16 +110,20 @@ impl Copula {
         self.margins.iter().zip(self.root.times(z)).map(|(margin, score)| margin.theta(score)).collect()
     }
 
+    pub fn log_density(&self, theta: &[f64]) -> f64 {
+        let scores = self.scores(theta);
+        let z = self.inverse_root.times(&scores);
+        let margins: f64 = self.margins.iter().zip(theta).map(|(margin, &theta)| margin.curve.at(theta).0).sum();
+        margins - 0.5 * (self.log_determinant + dot(&z, &z) - dot(&scores, &scores))
+    }
+
     /// A log density less the copula's, and the gradient of that difference with respect to z.
     pub fn residual(&self, theta: &[f64], value: f64, gradient: &[f64]) -> (f64, Vec<f64>) {
-        let (scores, z) = (self.scores(theta), self.standardise(theta));
-        let mut residual = value + 0.5 * (self.log_determinant + dot(&z, &z) - dot(&scores, &scores));
-        let mut by_score = Vec::new();
-        for (k, margin) in self.margins.iter().enumerate() {
-            let (log_density, slope) = margin.curve.at(theta[k]);
-            residual -= log_density;
-            by_score.push((gradient[k] - slope) * normal::pdf(scores[k]) / log_density.exp() - scores[k]);
-        }
-        (residual, moved(&self.root.times(&by_score), 1.0, &z))
+        let by_score = |(k, score): (usize, f64)| {
+            let (log_density, slope) = self.margins[k].curve.at(theta[k]);
+            (gradient[k] - slope) * normal::pdf(score) / log_density.exp() - score
+        };
+        let by_score: Vec<f64> = self.scores(theta).into_iter().enumerate().map(by_score).collect();
+        (value - self.log_density(theta), moved(&self.root.times(&by_score), 1.0, &self.standardise(theta)))
     }
 }

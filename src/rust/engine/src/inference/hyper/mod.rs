@@ -2,14 +2,18 @@
 //!
 //! Walks along each axis's ridge give first marginals, which a Gaussian copula joins. A smooth
 //! interpolant of what the copula misses, through all values and gradients, completes a surrogate
-//! that is cheap to integrate. The evaluated points are then weighted to match its moments.
+//! that is cheap to integrate. Where it fails its own tests, importance sampling takes its place. The
+//! evaluated points are then weighted to match the estimate's moments.
 
 mod copula;
 mod design;
+mod estimate;
 mod integration;
 mod mode;
 mod profile;
+mod sampling;
 mod surrogate;
+mod survey;
 mod symmetric;
 #[cfg(test)]
 mod tests;
@@ -34,6 +38,9 @@ pub trait Posterior: Sync {
 
     /// How much each quantity that is being integrated differs between two points, in its own sds.
     fn differences(&self, a: &Self::State, b: &Self::State) -> Vec<f32>;
+
+    /// How many evaluations can be spent on sampling.
+    fn budget(&self) -> usize;
 
     fn clamp(&self, theta: &[f64]) -> Vec<f64> {
         theta.iter().zip(self.limits()).map(|(theta, limits)| theta.clamp(limits.0, limits.1)).collect()

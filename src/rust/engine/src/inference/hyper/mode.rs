@@ -25,12 +25,12 @@ pub fn climb<P: Posterior>(
     mut curvature: Symmetric,
     tolerance: f64,
 ) -> Result<Summit<P::State>> {
-    let mut reach = REACH;
+    let (mut reach, mut is_curved) = (REACH, true);
     for _ in 0..MAX_EVALUATIONS {
         let step = bounded_step(posterior, &here, &curvature, reach)?;
         let promised = dot(&step, &here.gradient);
         let length = largest(step.iter().copied());
-        if promised < tolerance * tolerance && length < 0.5 * reach || reach < 1e-7 {
+        if promised < tolerance * tolerance && length < 0.5 * reach && (is_curved || promised < 1e-6) || reach < 1e-7 {
             return Ok(Summit { point: here, curvature, converged: promised < 1.0 });
         }
         let Some(there) = posterior.attempt(&moved(&here.theta, 1.0, &step), &here.state)? else {
@@ -40,7 +40,7 @@ pub fn climb<P: Posterior>(
         let fall = moved(&here.gradient, -1.0, &there.gradient);
         let gain = there.value - here.value;
         if gain > -promised {
-            update(&mut curvature, &step, fall);
+            is_curved = update(&mut curvature, &step, fall);
         }
         if gain > 0.0 {
             reach = if gain > 0.5 * promised { reach.max(2.0 * length).min(3.0 * REACH) } else { reach };
@@ -77,18 +77,17 @@ fn bounded_step<P: Posterior>(posterior: &P, here: &Point<P::State>, curvature: 
     Ok(here.gradient.iter().enumerate().map(|(k, &g)| (g / curvature.get(k, k)).abs().min(room(k, g)).copysign(g)).collect())
 }
 
-/// BFGS, with Powell's damping to stay positive definite.
-pub fn update(curvature: &mut Symmetric, step: &[f64], mut fall: Vec<f64>) {
+/// BFGS. Where the density was far flatter than expected, or convex, it only softens along the step,
+/// so that the next one goes further the same way, and returns false.
+pub fn update(curvature: &mut Symmetric, step: &[f64], fall: Vec<f64>) -> bool {
     let expected = curvature.times(step);
     let (predicted, seen) = (dot(step, &expected), dot(step, &fall));
-    if seen < 0.2 * predicted {
-        let share = 0.8 * predicted / (predicted - seen);
-        fall = moved(&expected, share, &moved(&fall, -1.0, &expected));
-    }
+    let is_curved = seen > 0.1 * predicted;
     if predicted > 0.0 {
-        curvature.add_outer(-1.0 / predicted, &expected);
-        curvature.add_outer(1.0 / dot(step, &fall), &fall);
+        curvature.add_outer(if is_curved { -1.0 } else { -0.8 } / predicted, &expected);
+        curvature.add_outer(if is_curved { 1.0 / seen } else { 0.0 }, &fall);
     }
+    is_curved
 }
 
 /// The negative Hessian made positive definite, and whether it was so already. Differences are over

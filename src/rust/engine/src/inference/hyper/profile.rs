@@ -38,6 +38,34 @@ pub struct Walk<S> {
     pub is_cut_short: bool,
 }
 
+impl<S> Walk<S> {
+    /// Goes on along `branch` from where that begins.
+    pub fn graft(&mut self, branch: Self, sign: f64) {
+        if let (Some(first), Some(last)) = (branch.knots.first(), branch.knots.last()) {
+            let clearance = 0.1 * (last.x - first.x).abs() + 1e-6;
+            self.knots.retain(|knot| sign * (first.x - knot.x) > clearance.min(0.05));
+            self.knots.extend(branch.knots);
+            self.is_cut_short = branch.is_cut_short;
+        }
+        self.path.extend(branch.path);
+        self.points.extend(branch.points);
+    }
+
+    /// The density at which the walk had to stop, relative to the top.
+    pub fn edge_density(&self, top: &Knot) -> f64 {
+        f64::from(self.is_cut_short) * (self.knots.last().unwrap_or(top).value - top.value).exp()
+    }
+
+    /// How far the log density rises again on the way out.
+    pub fn second_rise(&self, top: &Knot) -> f64 {
+        let rises = self.knots.iter().scan(top.value, |lowest, knot| {
+            *lowest = knot.value.min(*lowest);
+            Some(knot.value - *lowest)
+        });
+        largest(rises)
+    }
+}
+
 impl Ridge {
     pub fn new(axis: usize, hessian: &Symmetric, covariance: &Symmetric) -> Self {
         let variance = covariance.get(axis, axis);
@@ -54,17 +82,27 @@ impl Ridge {
     /// The knot that a point near the ridge implies, and where Newton's step from it meets the ridge.
     pub fn project<S>(&self, point: &Point<S>) -> Result<(Knot, Vec<f64>)> {
         let step = self.across.solve(&self.without_axis(point.gradient.clone()))?;
-        let share = (1.0 / largest(step.iter().copied())).min(1.0);
+        let share = (1.5 / largest(step.iter().copied())).min(1.0);
         let value = point.value + share * (1.0 - 0.5 * share) * dot(&step, &point.gradient);
         let knot = Knot { x: point.theta[self.axis], value, slope: dot(&point.gradient, &self.tangent) };
         Ok((knot, moved(&point.theta, share, &step)))
     }
 
-    pub fn walk<P: Posterior>(mut self, posterior: &P, centre: &Point<P::State>, sign: f64) -> Result<Walk<P::State>> {
+    /// Walks from the centre, or from a `fork` on that side of it.
+    pub fn walk<P: Posterior>(mut self, posterior: &P, centre: &Point<P::State>, sign: f64, fork: Option<&Point<P::State>>) -> Result<Walk<P::State>> {
         let (top, mut position) = self.project(centre)?;
         let (lower, upper) = posterior.limits()[self.axis];
         let (mut last, mut stride) = (top, (first_step(self.across.size) * self.sd).min(1.2));
         let mut walk = Walk { knots: Vec::new(), path: Vec::new(), points: Vec::new(), is_cut_short: true };
+        let origin = fork.unwrap_or(centre);
+        if let Some(fork) = fork {
+            let Some((knot, arrived)) = self.settle(posterior, fork, fork.theta.clone(), &mut walk.points, |_| false)? else {
+                return Ok(walk);
+            };
+            self.tangent = moved(&arrived, -1.0, &position).iter().map(|change| change / (knot.x - top.x)).collect();
+            (last, position, stride) = (knot, arrived, 0.5 * (knot.x - top.x).abs());
+            walk.knots.push(knot);
+        }
         // The normal score at which a Gaussian would have fallen as far.
         let score = |value: f64| (2.0 * (top.value - value)).max(0.0).sqrt();
         for _ in 0..MAX_EVALUATIONS {
@@ -74,7 +112,7 @@ impl Ridge {
             }
             let too_low = |value: f64| score(value) > score(last.value) + 3.0;
             let target = moved(&position, step, &self.tangent);
-            let Some((knot, arrived)) = self.settle(posterior, centre, target, &mut walk.points, too_low)? else {
+            let Some((knot, arrived)) = self.settle(posterior, origin, target, &mut walk.points, too_low)? else {
                 stride = 0.45 * step.abs();
                 continue;
             };
@@ -104,13 +142,13 @@ impl Ridge {
     fn settle<P: Posterior>(
         &mut self,
         posterior: &P,
-        centre: &Point<P::State>,
+        origin: &Point<P::State>,
         mut theta: Vec<f64>,
         points: &mut Vec<Point<P::State>>,
         too_low: impl Fn(f64) -> bool,
     ) -> Result<Option<(Knot, Vec<f64>)>> {
-        for attempt in 0..4 {
-            let before = points.last().unwrap_or(centre);
+        for attempt in 0..5 {
+            let before = points.last().unwrap_or(origin);
             let Some(point) = posterior.attempt(&theta, &before.state)? else { break };
             if attempt > 0 {
                 let fall = self.without_axis(moved(&before.gradient, -1.0, &point.gradient));

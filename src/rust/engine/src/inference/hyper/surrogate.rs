@@ -1,8 +1,9 @@
 //! The copula times a Gaussian-process interpolant of what it misses at the evaluated points.
 
 use super::copula::{Copula, Margin};
+use super::estimate::{score_correlation, Estimate};
 use super::{Point, Symmetric};
-use crate::inference::curve::{Curve, Knot, Table};
+use crate::inference::curve::Curve;
 use crate::inference::quasi_random::normal_points;
 use crate::vector::{dot, largest, moved, normalise_logs, squared_distance};
 use crate::Result;
@@ -12,11 +13,11 @@ use rayon::prelude::*;
 const MAX_EQUATIONS: usize = 1200;
 /// The error allowed for in values and gradients near the top. It grows in the tails, which matter less.
 const NOISE: [f64; 2] = [0.01, 0.04];
-/// Normal scores beyond this are left to the copula.
-const REACH: f64 = 4.5;
+/// Points beyond about this many sds are left to the copula.
+const REACH: f64 = 4.3;
 
-/// Points further below the top than this, plus the dimension, are not used.
-const DEEPEST: f64 = 12.0;
+/// Residuals further below the centre's than this are drawn in, lest a cliff make the interpolant ring.
+const CLIFF: f64 = 4.0;
 /// The kernel's squared lengths, for each dimension, and its variances. The likeliest pair is taken.
 const KERNELS: [(f64, f64); 3] = [(12.0, 30.0), (4.0, 10.0), (1.0, 10.0)];
 
@@ -30,36 +31,41 @@ struct Anchor {
 }
 
 /// The kernel is (1 + distance^2 / length^2)^(-1/2), which is less touchy about its length than a Gaussian.
-pub struct Surrogate<'a> {
-    copula: &'a Copula,
+pub struct Surrogate {
+    copula: Copula,
     anchors: Vec<Anchor>,
     /// For each anchor, the coefficients of its value and of its gradient.
     coefficients: Vec<f64>,
     inverse_square_length: f64,
     level: f64,
     ceiling: f64,
+    top: f64,
+    misses_a_ridge: bool,
 }
 
-/// What integrating a surrogate gives.
-pub struct Estimate {
-    /// The copula with the surrogate's marginals and correlation.
-    pub copula: Copula,
-    pub sample: Vec<Vec<f64>>,
-    pub weights: Vec<f64>,
-    pub log_integral: f64,
+impl Anchor {
+    /// `level` and `top` are the centre's residual and log density.
+    fn new<S>(copula: &Copula, point: &Point<S>, level: f64, top: f64) -> Self {
+        let (mut residual, mut gradient) = copula.residual(&point.theta, point.value, &point.gradient);
+        let beyond = (level - CLIFF - residual).max(0.0);
+        residual += beyond - beyond.ln_1p();
+        gradient.iter_mut().for_each(|slope| *slope /= 1.0 + beyond);
+        Self { z: copula.standardise(&point.theta), residual, gradient, depth: top - point.value - beyond + beyond.ln_1p() }
+    }
+
+    fn is_within_reach(&self) -> bool {
+        dot(&self.z, &self.z) < REACH * REACH + self.z.len() as f64 && self.gradient.iter().all(|slope| slope.is_finite())
+    }
 }
 
-impl<'a> Surrogate<'a> {
+impl Surrogate {
     /// The first point is the centre.
-    pub fn new<S>(copula: &'a Copula, points: &[Point<S>]) -> Result<Self> {
-        let size = copula.margins.len();
-        let anchor = |point: &Point<S>| {
-            let (residual, gradient) = copula.residual(&point.theta, point.value, &point.gradient);
-            Anchor { z: copula.standardise(&point.theta), residual, gradient, depth: points[0].value - point.value }
-        };
-        let is_inside = |point: &&Point<S>| largest(copula.scores(&point.theta)) < REACH && point.value > points[0].value - DEEPEST - size as f64;
-        let anchors: Vec<Anchor> = points.iter().filter(is_inside).take(MAX_EQUATIONS).map(anchor).collect();
-        let level = anchors.first().map_or(points[0].value, |centre| centre.residual);
+    pub fn new<S>(copula: Copula, points: &[Point<S>]) -> Result<Self> {
+        let (size, top) = (copula.margins.len(), points[0].value);
+        let level = top - copula.log_density(&points[0].theta);
+        let anchors = points.iter().take(MAX_EQUATIONS).map(|point| Anchor::new(&copula, point, level, top));
+        let (anchors, remote): (Vec<_>, Vec<_>) = anchors.partition(Anchor::is_within_reach);
+        let misses_a_ridge = remote.iter().any(|anchor| anchor.depth < 5.0);
         let with_gradient = (MAX_EQUATIONS - anchors.len()) / size;
         let equations: Vec<(usize, usize)> =
             (0..anchors.len()).flat_map(|k| (0..=if k < with_gradient { size } else { 0 }).map(move |part| (k, part))).collect();
@@ -79,7 +85,7 @@ impl<'a> Surrogate<'a> {
         let mut coefficients = vec![0.0; anchors.len() * (size + 1)];
         equations.iter().zip(solution).for_each(|((k, part), value)| coefficients[k * (size + 1) + part] = value);
         let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 1.0;
-        Ok(Self { copula, anchors, coefficients, inverse_square_length: scale, level, ceiling })
+        Ok(Self { copula, anchors, coefficients, inverse_square_length: scale, level, ceiling, top, misses_a_ridge })
     }
 
     /// The largest gradient that the copula leaves unexplained in the bulk of the posterior.
@@ -103,10 +109,19 @@ impl<'a> Surrogate<'a> {
         (self.level + terms.sum::<f64>()).min(self.ceiling)
     }
 
-    /// By how much the surrogate misses the log density at a point.
-    pub fn error<S>(&self, point: &Point<S>) -> f64 {
-        let residual = self.copula.residual(&point.theta, point.value, &point.gradient).0;
-        residual - self.residual(&self.copula.standardise(&point.theta))
+    /// Whether a point of high density lies where the copula has none.
+    pub fn misses_a_ridge(&self) -> bool {
+        self.misses_a_ridge
+    }
+
+    /// The typical error in the log density at some new points, those in the tails counting less.
+    pub fn error<S>(&self, points: &[Point<S>]) -> f64 {
+        let square = |point| {
+            let anchor = Anchor::new(&self.copula, point, self.level, self.top);
+            let error = anchor.residual - self.residual(&anchor.z);
+            error * error / (1.0 + (anchor.depth + error.min(0.0)).max(0.0))
+        };
+        (2.0 * points.iter().map(square).sum::<f64>() / points.len().max(1) as f64).sqrt()
     }
 
     pub fn integrate(&self) -> Result<Estimate> {
@@ -119,12 +134,9 @@ impl<'a> Surrogate<'a> {
         let log_integral = normalise_logs(&mut weights) - (weights.len() as f64).ln();
 
         // The sample's own error in the copula's correlation is known, and is taken off.
-        let (mut weighted, mut plain) = (Symmetric::diagonal(&vec![0.0; size]), Symmetric::diagonal(&vec![0.0; size]));
-        for ((theta, z), &weight) in sample.iter().zip(&standard).zip(&weights) {
-            weighted.add_outer(weight, &margins.iter().zip(theta).map(|(margin, &x)| margin.score(x)).collect::<Vec<_>>());
-            plain.add_outer(1.0, &self.copula.root.times(z));
-        }
-        let (weighted, plain) = (weighted.correlation(), plain.correlation());
+        let mut plain = Symmetric::diagonal(&vec![0.0; size]);
+        standard.iter().for_each(|z| plain.add_outer(1.0, &self.copula.root.times(z)));
+        let (weighted, plain) = (score_correlation(&margins, &sample, &weights), plain.correlation());
         let fisher = |matrix: &Symmetric, i, j| matrix.get(i, j).atanh();
         let corrected = Symmetric::from_fn(size, |i, j| match i == j {
             true => 1.0,
@@ -148,12 +160,7 @@ impl<'a> Surrogate<'a> {
         };
         let scores: Vec<f64> = (-4..=4).map(f64::from).collect();
         let ratio = Curve::through(&scores, &scores.iter().map(|&score| log_mean(score)).collect::<Vec<_>>());
-        let reweighted = |(knot, &score): (&Knot, &f64)| {
-            let (value, slope) = ratio.at(score.clamp(-4.0, 4.0));
-            let rate = if score.abs() < 4.0 { knot.value.exp() / crate::math::normal::pdf(score) } else { 0.0 };
-            Knot { x: knot.x, value: knot.value + value, slope: knot.slope + slope * rate }
-        };
-        Margin::new(Table::new(old.table.knots.iter().zip(&old.scores).map(reweighted).collect()))
+        old.reweighted(|score| ratio.at(score.clamp(-4.0, 4.0)).0)
     }
 }
 

@@ -22,6 +22,10 @@ impl Posterior for Known {
         Ok(Point { theta: theta.to_vec(), value: along(0).value(), gradient, state: () })
     }
 
+    fn budget(&self) -> usize {
+        5000
+    }
+
     fn differences(&self, _: &(), _: &()) -> Vec<f32> {
         vec![1.0]
     }
@@ -39,7 +43,7 @@ fn integral(size: usize, rule: Integration, log_density: fn(&[Dual]) -> Dual) ->
 /// Checks `f` of one coordinate, under both its table and the weighted points.
 fn assert_moments(integral: &Integral<()>, axis: usize, f: fn(f64) -> f64, (mean, sd): (f64, f64)) {
     let values = integral.points.iter().map(|point| f(point.theta[axis]));
-    for found in [integral.tables[axis].cumulants(f), crate::vector::cumulants(values, &integral.weights)] {
+    for found in [integral.table(axis).cumulants(f), crate::vector::cumulants(values, &integral.weights)] {
         assert!((found[0] - mean).abs() < 0.03 * sd, "axis {axis}: mean {} for {mean}", found[0]);
         assert!((found[1].sqrt() / sd - 1.0).abs() < 0.04, "axis {axis}: sd {} for {sd}", found[1].sqrt());
     }
@@ -54,7 +58,7 @@ fn log_gamma(theta: Dual, shape: f64) -> Dual {
 fn an_exponential_variable_reaches_its_bound() {
     let integral = integral(1, Integration::Auto, |theta| log_gamma(theta[0], 1.0));
     assert_moments(&integral, 0, f64::exp, (1.0, 1.0));
-    assert!(integral.log_integral.abs() < 0.01);
+    assert!(integral.estimate.log_integral.abs() < 0.01);
 }
 
 #[test]
@@ -64,7 +68,7 @@ fn a_funnel_has_its_marginals_under_every_rule() {
         let integral = integral(2, rule, |theta| log_gamma(theta[0], 4.5) - theta[0].exp() * theta[1].square() * 0.5);
         assert_moments(&integral, 0, f64::exp, (4.0, 2.0));
         assert_moments(&integral, 1, |x| x, (0.0, (1.0f64 / 3.0).sqrt()));
-        assert!((integral.log_integral - (6.0 * std::f64::consts::TAU.sqrt()).ln()).abs() < 0.03);
+        assert!((integral.estimate.log_integral - (6.0 * std::f64::consts::TAU.sqrt()).ln()).abs() < 0.03);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Positive weights for the evaluated points, under which they have the surrogate's moments.
 
 use super::copula::Margin;
-use super::surrogate::Estimate;
+use super::estimate::Estimate;
 use super::Symmetric;
 use crate::vector::{add_scaled, dot, moved, normalise_logs, squared_distance};
 use crate::Result;

@@ -1,0 +1,136 @@
+//! Adaptive importance sampling, for posteriors that the surrogate cannot follow.
+//!
+//! Such shapes come from weak data, where evaluations are cheap. Each round draws quasi-random points
+//! from a copula fitted to all earlier ones, and every point is weighted against the mixture of all the
+//! proposals (Cornuet et al. 2012). Gaussians along the ridges cover what a copula leaves out.
+
+use rayon::prelude::*;
+
+use super::copula::{Copula, Margin};
+use super::estimate::{score_correlation, Estimate};
+use super::{Point, Posterior, Symmetric};
+use crate::inference::quasi_random::normal_points;
+use crate::math::{normal, LN_SQRT_TAU};
+use crate::parallel::map_heavy;
+use crate::vector::{cumulants, dot, moved, normalise_logs, squared_distance};
+use crate::Result;
+
+/// Points in a round, in four equal parts: two from the copula, one from it widened, one from the ridges.
+pub const ROUND: usize = 256;
+const WIDENING: f64 = 1.4;
+/// Sampling stops at this effective size, where a mean's error is about 0.03 sd.
+const ENOUGH: f64 = 1000.0;
+
+/// Equal Gaussians around some points.
+struct Beads {
+    /// In whitened coordinates.
+    centres: Vec<Vec<f64>>,
+    whiten: Symmetric,
+    colour: Symmetric,
+    log_height: f64,
+}
+
+impl Beads {
+    fn new(thetas: &[&[f64]], hessian: &Symmetric) -> Result<Self> {
+        let mut log_height = 0.0;
+        let whiten = hessian.map_eigenvalues(|value| {
+            log_height += 0.5 * value.ln() - LN_SQRT_TAU;
+            value.sqrt()
+        })?;
+        let centres = thetas.iter().map(|theta| whiten.times(theta)).collect();
+        Ok(Self { centres, colour: whiten.map_eigenvalues(f64::recip)?, whiten, log_height })
+    }
+
+    fn log_density(&self, theta: &[f64]) -> f64 {
+        let z = self.whiten.times(theta);
+        let mut terms: Vec<f64> = self.centres.iter().map(|centre| -0.5 * squared_distance(&z, centre)).collect();
+        normalise_logs(&mut terms) + self.log_height - (terms.len() as f64).ln()
+    }
+}
+
+/// `points` are those evaluated so far, the centre first; `budget` limits the further evaluations.
+pub fn sample<P: Posterior>(
+    posterior: &P,
+    mut copula: Copula,
+    points: &[Point<P::State>],
+    hessian: &Symmetric,
+    budget: usize,
+) -> Result<Estimate> {
+    let size = hessian.size;
+    let high: Vec<&Point<P::State>> = points.iter().filter(|point| point.value > points[0].value - 6.0).collect();
+    let beads = Beads::new(&high.iter().map(|point| &point.theta[..]).collect::<Vec<_>>(), hessian)?;
+    let evaluate = |theta: &Vec<f64>| -> Result<f64> {
+        let z = beads.whiten.times(theta);
+        let nearest = (0..high.len()).min_by(|&a, &b| {
+            squared_distance(&z, &beads.centres[a]).total_cmp(&squared_distance(&z, &beads.centres[b]))
+        });
+        let point = posterior.attempt(theta, &high[nearest.unwrap_or(0)].state)?;
+        Ok(point.filter(|point| point.theta == *theta).map_or(f64::NEG_INFINITY, |point| point.value))
+    };
+
+    let normals = normal_points(size, budget.max(ROUND));
+    let (mut sample, mut values, mut proposed, mut proposals) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut rounds = normals.chunks_exact(ROUND).peekable();
+    loop {
+        let draw = |(k, z): (usize, &Vec<f64>)| match 4 * k / ROUND {
+            0 | 1 => copula.theta(z),
+            2 => copula.theta(&z.iter().map(|z| WIDENING * z).collect::<Vec<_>>()),
+            _ => beads.colour.times(&moved(&beads.centres[(sample.len() + k) / 2 % high.len()], 1.0, z)),
+        };
+        let drawn: Vec<Vec<f64>> = rounds.next().unwrap_or_default().iter().enumerate().map(draw).collect();
+        values.extend(map_heavy(&drawn, evaluate).into_iter().collect::<Result<Vec<_>>>()?);
+        proposals.push(copula);
+
+        // Old points need the new proposal's density, and new points that of every proposal.
+        let old = sample.len();
+        sample.extend(drawn);
+        proposed.resize(sample.len(), 0.0);
+        proposed.par_iter_mut().zip(&sample).enumerate().with_min_len(32).for_each(|(k, (sum, theta))| {
+            let on_ridges = beads.log_density(theta).exp();
+            for copula in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
+                let (log_density, z) = (copula.log_density(theta), copula.standardise(theta));
+                let widened = 0.5 * dot(&z, &z) * (1.0 - WIDENING.powi(-2)) - size as f64 * WIDENING.ln();
+                *sum += 0.5 * log_density.exp() + 0.25 * ((log_density + widened).exp() + on_ridges);
+            }
+        });
+        let mut weights: Vec<f64> = values.iter().zip(&proposed).map(|(value, sum)| value - sum.ln()).collect();
+        let log_integral = normalise_logs(&mut weights) - (ROUND as f64).ln();
+        // One stray weight must not steer the proposal (Ionides 2008).
+        let cap = (weights.len() as f64).sqrt().recip();
+        weights.iter_mut().for_each(|weight| *weight = weight.min(cap).ln());
+        normalise_logs(&mut weights);
+
+        let effective = 1.0 / dot(&weights, &weights);
+        let last = &proposals[proposals.len() - 1];
+        let smooth = |(axis, margin)| smoothed(margin, sample.iter().map(|theta| theta[axis]), &weights, effective);
+        let margins: Vec<Margin> = last.margins.par_iter().enumerate().map(smooth).collect();
+        let correlation = score_correlation(&margins, &sample, &weights);
+        copula = Copula::new(margins, correlation)?;
+        if effective > ENOUGH * if budget > 20000 { 10.0 } else { 1.0 } || rounds.peek().is_none() {
+            return Ok(Estimate { copula, sample, weights, log_integral });
+        }
+    }
+}
+
+/// A kernel estimate on the scale of the old normal scores, shrunk to keep the sample's variance.
+/// The old marginal counts as a few more points, which gives the tails their shape.
+fn smoothed(old: &Margin, values: impl Iterator<Item = f64>, weights: &[f64], effective: f64) -> Margin {
+    const BINS: usize = 160;
+    const REACH: f64 = 8.0;
+    let scores: Vec<f64> = values.map(|value| old.score(value)).collect();
+    let [mean, variance, _] = cumulants(scores.iter().copied(), weights);
+    let share = effective.powf(-0.2).min(0.7);
+    let (bandwidth, step) = ((share * variance.sqrt()).max(0.1), 2.0 * REACH / BINS as f64);
+    let mut bins = [0.0; BINS + 1];
+    for (score, weight) in scores.iter().zip(weights) {
+        let place = (mean + (score - mean) * (1.0 - share * share).sqrt() + REACH) / step;
+        let bin = (place as usize).min(BINS - 1);
+        bins[bin] += weight * (1.0 - place.fract());
+        bins[bin + 1] += weight * place.fract();
+    }
+    old.reweighted(|score| {
+        let kernel = |(bin, mass): (usize, &f64)| mass * normal::pdf((score + REACH - step * bin as f64) / bandwidth);
+        let density = bins.iter().enumerate().filter(|bin| *bin.1 > 0.0).map(kernel).sum::<f64>() / bandwidth;
+        (density / normal::pdf(score.clamp(-5.0, 5.0)) + 10.0 / effective).ln()
+    })
+}

@@ -1,0 +1,108 @@
+//! The ridges of all axes, and the first copula that they give.
+
+use super::copula::{Copula, Margin, TABLE_STEPS};
+use super::profile::{first_step, Ridge, Walk};
+use super::{Point, Posterior, Symmetric};
+use crate::inference::curve::{Curve, Knot};
+use crate::parallel::map_heavy;
+use crate::vector::largest;
+use crate::{Error, Result};
+
+pub struct Survey<S> {
+    /// The centre first.
+    pub points: Vec<Point<S>>,
+    pub copula: Copula,
+    /// For each axis, the density at which a walk along it had to stop, relative to the top.
+    pub edge_density: Vec<f64>,
+    /// For each axis, how far the log density rises again on the way out.
+    pub second_rise: Vec<f64>,
+    /// For each integrated quantity, its change for one sd along the two axes that move it most.
+    sensitivities: Vec<[f32; 2]>,
+}
+
+const SIGNS: [f64; 2] = [-1.0, 1.0];
+
+impl<S: Send + Sync> Survey<S> {
+    pub fn new(posterior: &impl Posterior<State = S>, centre: Point<S>, hessian: &Symmetric) -> Result<Self> {
+        let (size, covariance) = (hessian.size, hessian.map_eigenvalues(f64::recip)?);
+        let ridges: Vec<Ridge> = (0..size).map(|axis| Ridge::new(axis, hessian, &covariance)).collect();
+        let tops = ridges.iter().map(|ridge| Ok(ridge.project(&centre)?.0)).collect::<Result<Vec<Knot>>>()?;
+        let sides: Vec<usize> = (0..2 * size).collect();
+        let walk = |side: usize, from| ridges[side / 2].clone().walk(posterior, &centre, SIGNS[side % 2], from);
+        let mut walks = map_heavy(&sides, |&side| walk(side, None)).into_iter().collect::<Result<Vec<_>>>()?;
+
+        // A point on another axis's ridge may lie above this one's: there a ridge forks, or bends late.
+        let forks: Vec<(usize, &Point<S>)> = (sides.iter())
+            .filter_map(|&side| Some((side, fork(&walks, side, &tops[side / 2])?)))
+            .collect();
+        let branches = map_heavy(&forks, |&(side, from)| Ok((side, walk(side, Some(from))?)));
+        for (side, branch) in branches.into_iter().collect::<Result<Vec<_>>>()? {
+            walks[side].graft(branch, SIGNS[side % 2]);
+        }
+
+        let mut margins = Vec::new();
+        for (axis, top) in tops.iter().enumerate() {
+            let curve = profile(&walks, axis, top);
+            let curve = curve.ok_or_else(|| Error::Numerical("the posterior cannot be evaluated beside its mode".into()))?;
+            margins.push(Margin::new(curve.tabulate(posterior.limits()[axis], TABLE_STEPS)));
+        }
+        let paths: Vec<Vec<f64>> = walks.iter().flat_map(|walk| walk.path.clone()).collect();
+        let by_axis = |measure: fn(&Walk<S>, &Knot) -> f64| {
+            walks.chunks(2).zip(&tops).map(|(pair, top)| largest(pair.iter().map(|walk| measure(walk, top)))).collect()
+        };
+        Ok(Self {
+            copula: Copula::covering(margins, covariance.correlation(), &paths)?,
+            edge_density: by_axis(Walk::edge_density),
+            second_rise: by_axis(Walk::second_rise),
+            sensitivities: sensitivities(posterior, &centre, &walks),
+            points: std::iter::once(centre).chain(walks.into_iter().flat_map(|walk| walk.points)).collect(),
+        })
+    }
+
+    /// Whether the points on the ridges alone can integrate every quantity. They miss what two axes do
+    /// together, the spread across correlated axes, and with many axes some of the spread along each.
+    pub fn suffices(&self) -> bool {
+        let (correlation, size) = (&self.copula.correlation, self.copula.margins.len());
+        let rho = largest((0..size).flat_map(|i| correlation.row(i)[..i].to_vec()));
+        let (across, along) = (rho / (1.0 - rho * rho), (1.0 - first_step(size).powi(2) / size as f64).max(0.0));
+        let missed = |&[first, second]: &[f32; 2]| {
+            let (first, second) = (f64::from(first), f64::from(second));
+            first * second * (0.5 + 2.0 * across) + first * first * (rho * across + along + 0.2 * first * first)
+        };
+        largest(self.sensitivities.iter().map(missed)) < 0.045
+    }
+}
+
+fn profile<S>(walks: &[Walk<S>], axis: usize, top: &Knot) -> Option<Curve> {
+    let (below, above) = (&walks[2 * axis].knots, &walks[2 * axis + 1].knots);
+    let knots: Vec<Knot> = below.iter().rev().chain([top]).chain(above).copied().collect();
+    (knots.len() > 1).then(|| Curve::tamed(knots))
+}
+
+/// The point nearest the centre, on this side of an axis, that lies well above the axis's profile.
+fn fork<'a, S>(walks: &'a [Walk<S>], side: usize, top: &Knot) -> Option<&'a Point<S>> {
+    let (axis, curve) = (side / 2, profile(walks, side / 2, top)?);
+    let distance = |point: &Point<S>| SIGNS[side % 2] * (point.theta[axis] - top.x);
+    let is_above = |point: &&Point<S>| {
+        distance(point) > 0.0 && point.value > (curve.at(point.theta[axis]).0 + 0.7).max(top.value - 8.0)
+    };
+    walks.iter().flat_map(|walk| &walk.points).filter(is_above).min_by(|a, b| distance(a).total_cmp(&distance(b)))
+}
+
+fn sensitivities<P: Posterior>(posterior: &P, centre: &Point<P::State>, walks: &[Walk<P::State>]) -> Vec<[f32; 2]> {
+    let mut sensitivities = Vec::new();
+    for pair in walks.chunks(2) {
+        let mut changes = Vec::new();
+        for first in pair.iter().filter_map(|walk| walk.points.first()) {
+            let sds = (2.0 * (centre.value - first.value)).max(1.0).sqrt() as f32;
+            let differences = posterior.differences(&centre.state, &first.state);
+            changes.resize(differences.len(), 0.0);
+            changes.iter_mut().zip(differences).for_each(|(change, difference)| *change += 0.5 * difference / sds);
+        }
+        sensitivities.resize(changes.len().max(sensitivities.len()), [0.0f32; 2]);
+        for ([first, second], change) in sensitivities.iter_mut().zip(changes) {
+            (*first, *second) = (first.max(change), second.max(first.min(change)));
+        }
+    }
+    sensitivities
+}

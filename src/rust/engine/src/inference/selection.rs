@@ -52,7 +52,7 @@ impl<'a> Ladder<'a> {
         let mut rungs = vec![(plain, point)];
         let mut findings = Findings::default();
         if most == Some(first) {
-            MODE_TO_MEAN
+            findings.target = 0;
         } else {
             let better = Approximation::propagation(&conditional);
             match better.refine(theta, &mut conditional).and_then(|()| better.describe(theta, &conditional)) {

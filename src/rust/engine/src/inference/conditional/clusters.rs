@@ -88,6 +88,11 @@ impl Conditional<'_> {
     pub(super) fn tilt_jointly(&self, cluster: &Cluster) -> Result<Vec<Update>> {
         let (sites, loadings) = (cluster.sites.iter().copied(), self.loadings(cluster));
         let scale = self.likelihood.curvature_scale(sites.clone());
+        // Far from where the clusters were formed, the e_i may be too large for their expansion.
+        let remainder = sites.clone().map(|site| self.covariance.rows[site]).sum::<f64>() - dot(&loadings, &loadings);
+        if remainder > 3.0 * MOST_REMAINDER * scale * scale * sites.len() as f64 {
+            return self.tilt(&cluster.sites);
+        }
         let (nodes, weights) = quadrature_rule(largest(loadings.iter().copied()) / scale);
         let mut eta = Vec::with_capacity(sites.len() * nodes.len());
         for (site, loading) in sites.clone().zip(&loadings) {

@@ -132,7 +132,7 @@ impl<'a> Conditional<'a> {
         Ok(updates)
     }
 
-    fn tilt(&self, sites: &[usize]) -> Result<Vec<Update>> {
+    pub(super) fn tilt(&self, sites: &[usize]) -> Result<Vec<Update>> {
         self.model.monitor.check()?;
         let sites = sites.iter().copied();
         let sds: Vec<f64> = sites.clone().map(|site| self.covariance.rows[site].sqrt()).collect();

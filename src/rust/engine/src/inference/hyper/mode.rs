@@ -62,19 +62,18 @@ fn bounded_step<P: Posterior>(posterior: &P, here: &Point<P::State>, curvature: 
         let (lower, upper) = posterior.limits()[k];
         reach.min(if step < 0.0 { here.theta[k] - lower } else { upper - here.theta[k] }).max(1e-12)
     };
-    let mut stiffness = vec![0.0; curvature.size];
-    for _ in 0..20 {
-        let stiffened = Symmetric::from_fn(curvature.size, |i, j| curvature.get(i, j) + if i == j { stiffness[i] } else { 0.0 });
-        let step = stiffened.solve(&here.gradient)?;
-        let excess: Vec<f64> = step.iter().enumerate().map(|(k, &step)| step.abs() / room(k, step)).collect();
-        if largest(excess.iter().copied()) < 1.2 {
-            return Ok(moved(&posterior.clamp(&moved(&here.theta, 1.0, &step)), -1.0, &here.theta));
-        }
-        for (k, excess) in excess.iter().enumerate() {
-            stiffness[k] += (excess - 1.0).max(0.0) * stiffened.get(k, k);
-        }
+    let mut stiffened = curvature.clone();
+    let mut step = stiffened.solve(&here.gradient)?;
+    for _ in 0..10 * curvature.size {
+        let excesses = step.iter().enumerate().map(|(k, &step)| (k, step.abs() / room(k, step)));
+        let Some((axis, excess)) = excesses.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|worst| worst.1 > 1.2) else { break };
+        // Adding c to one diagonal entry divides that coordinate's step by 1 + c times its variance.
+        let unit: Vec<f64> = (0..curvature.size).map(|k| f64::from(k == axis)).collect();
+        stiffened.add_outer((excess - 1.0) / stiffened.solve(&unit)?[axis], &unit);
+        step = stiffened.solve(&here.gradient)?;
     }
-    Ok(here.gradient.iter().enumerate().map(|(k, &g)| (g / curvature.get(k, k)).abs().min(room(k, g)).copysign(g)).collect())
+    let share = (1.2 * reach / largest(step.iter().copied())).min(1.0);
+    Ok(moved(&posterior.clamp(&moved(&here.theta, share, &step)), -1.0, &here.theta))
 }
 
 /// BFGS. Where the density was far flatter than expected, or convex, it only softens along the step,

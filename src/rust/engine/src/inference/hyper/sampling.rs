@@ -94,11 +94,11 @@ pub fn sample<P: Posterior>(
             }
         });
         let mut weights: Vec<f64> = values.iter().zip(&proposed).map(|(value, sum)| value - sum.ln()).collect();
+        // A stray weight or two must not steer the proposal.
+        let mut ranked = weights.clone();
+        let cap = *ranked.select_nth_unstable_by(3, |a, b| b.total_cmp(a)).1 + 1.0;
+        weights.iter_mut().for_each(|weight| *weight = weight.min(cap));
         let log_integral = normalise_logs(&mut weights) - (ROUND as f64).ln();
-        // One stray weight must not steer the proposal (Ionides 2008).
-        let cap = (weights.len() as f64).sqrt().recip();
-        weights.iter_mut().for_each(|weight| *weight = weight.min(cap).ln());
-        normalise_logs(&mut weights);
 
         let effective = 1.0 / dot(&weights, &weights);
         let last = &proposals[proposals.len() - 1];

@@ -17,6 +17,8 @@ pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>
         "predictive" => crate::prediction::predictive(task, monitor),
         "normal_rule" => crate::prediction::normal_rule(task),
         "draw" => crate::prediction::draw(task, monitor),
+        "criteria" => crate::criteria::criteria(task, monitor),
+        "accuracy" => crate::criteria::accuracy(task, monitor),
         "family" => crate::likelihood::evaluate(task),
         "mesh_build" => crate::mesh::build(task, monitor),
         "mesh_elements" => crate::mesh::elements(task),

@@ -9,3 +9,5 @@ mod quasi_random;
 mod report;
 pub mod revisit;
 mod selection;
+
+pub use hyper::Symmetric;

@@ -71,7 +71,7 @@ impl Conditional<'_> {
     }
 
     /// The covariance of each site's predictor with the standardised common direction.
-    fn loadings(&self, cluster: &Cluster) -> Vec<f64> {
+    pub fn loadings(&self, cluster: &Cluster) -> Vec<f64> {
         let with_direction = |node: usize| -> f64 {
             let covariance = |other| self.model.layout.entry(&self.covariance.selected, node, other);
             cluster.direction.iter().map(|&(other, weight)| weight * covariance(other)).sum()

@@ -66,7 +66,7 @@ impl<'a> Conditional<'a> {
         Ok(())
     }
 
-    pub(super) fn derivatives(&self, eta: &[f64]) -> Result<Vec<[f64; 4]>> {
+    pub fn derivatives(&self, eta: &[f64]) -> Result<Vec<[f64; 4]>> {
         self.model.monitor.time(Work::Likelihood, || {
             let mut derivatives = vec![[0.0; 4]; eta.len()];
             fill_chunks(&mut derivatives, CHUNK, |sites, out| self.likelihood.derivatives(sites.clone(), &eta[sites], out))?;

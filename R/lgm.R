@@ -76,6 +76,9 @@ warn_about_trust <- function(fit) {
   for (block in fit$model$blocks) {
     if (is.function(block$after_fit)) block$after_fit(block, fit$posterior$hypers[block$hyper_index])
   }
+  for (found in trust_findings(fit, in_full = FALSE)) {
+    if (found$status == "problem") warn(found$message, class = found$check)
+  }
 }
 
 # Runs an engine task, and words a failure at a node in the model's terms.

@@ -1,7 +1,8 @@
 #' Print or summarise a fit
 #'
 #' Both show the model and the posterior of its fixed effects and hyperparameters. `summary()` adds the
-#' median, the size of each latent term, the log marginal likelihood and the time taken.
+#' median, the size of each latent term, the log marginal likelihood, the time taken and the verdict of
+#' [lgm_check()].
 #'
 #' @param x,object A fit from [lgm()], or its summary.
 #' @param conf.level The probability of the equal-tailed credible intervals.
@@ -20,7 +21,7 @@ summary.lgm_fit <- function(object, conf.level = 0.95, ...) { # nolint
     terms = stats::setNames(lengths(lapply(blocks, function(b) block_nodes(b)$level)), block_labels(blocks)),
     conf.level = conf.level, log_marginal_likelihood = object$posterior$log_marginal_likelihood,
     effective_parameters = object$posterior$effective_parameters,
-    seconds = sum(object$timings[c("r", "engine")])
+    seconds = sum(object$timings[c("r", "engine")]), verdict = verdict(lgm_check(object))
   )
   structure(summary, class = "lgm_summary")
 }
@@ -45,6 +46,7 @@ print.lgm_summary <- function(x, digits = 3L, ...) {
     "Log marginal likelihood %.2f, effective parameters %.1f, fitted in %s s\n",
     x$log_marginal_likelihood, x$effective_parameters, format(signif(x$seconds, 2L))
   ))
+  writeLines(strwrap(paste("lgm_check():", x$verdict), exdent = 2L))
   invisible(x)
 }
 

@@ -26,7 +26,8 @@
 }
 \description{
 Both show the model and the posterior of its fixed effects and hyperparameters. \code{summary()} adds the
-median, the size of each latent term, the log marginal likelihood and the time taken.
+median, the size of each latent term, the log marginal likelihood, the time taken and the verdict of
+\code{\link[=lgm_check]{lgm_check()}}.
 }
 \examples{
 summary(lgm(weight ~ Time + (1 | Chick), ChickWeight))

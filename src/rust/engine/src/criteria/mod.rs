@@ -4,6 +4,7 @@
 //! *cavity*, which predicts it. `rows` does that for single observations, `groups` for several at once.
 
 mod accuracy;
+mod evidence;
 mod group_score;
 mod groups;
 mod rows;
@@ -11,8 +12,10 @@ mod score;
 mod stencil;
 
 pub use accuracy::{accuracy, mode_to_mean};
+pub use evidence::pair_term;
 
-use crate::inference::conditional::Conditional;
+use crate::inference::approximation::Method;
+use crate::inference::conditional::{Conditional, Cubature};
 use crate::inference::revisit::Revisit;
 use crate::model::Model;
 use crate::{Error, Monitor, Result, Value};
@@ -40,8 +43,10 @@ pub fn criteria(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         let groups = Groups::new(&model, &chosen, &task.indices("groups", chosen.len())?)?;
         (tally(&revisit, groups.len(), |at| groups.score(at, pit))?, (0..groups.len()).collect())
     } else {
+        let is_direct = Method::read(task.get("design").text("best_method")?)? == Method::Cubature;
+        let cubature = is_direct.then(|| Cubature::new(&model));
         let (rows, places) = Rows::new(&chosen);
-        (tally(&revisit, rows.len(), |at| rows.score(at, pit))?, places)
+        (tally(&revisit, rows.len(), |at| rows.score(at, cubature.as_ref(), pit))?, places)
     };
     Ok(score::report(&tallies, &places))
 }

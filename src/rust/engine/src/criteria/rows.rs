@@ -3,7 +3,7 @@
 use super::score::{expectation, mean_and_variance, weigh, Score};
 use super::stencil::Stencil;
 use super::{arguments, Observation};
-use crate::inference::conditional::Conditional;
+use crate::inference::conditional::{Conditional, Cubature};
 use crate::parallel::map_chunks;
 use crate::Result;
 
@@ -41,7 +41,8 @@ impl Rows {
         (first..self.len()).take_while(move |&k| self.0[k].site == site)
     }
 
-    pub fn score(&self, at: &Conditional, pit: bool) -> Result<Vec<Score>> {
+    /// A `cubature` replaces the cavities wherever it can.
+    pub fn score(&self, at: &Conditional, cubature: Option<&Cubature>, pit: bool) -> Result<Vec<Score>> {
         let clusters = at.clusters();
         let single = map_chunks(clusters.single.len(), SITES, |chunk| {
             let sites = &clusters.single[chunk];
@@ -56,8 +57,17 @@ impl Rows {
                 pit,
             )
         })?;
+        let mut sampled = Vec::new();
+        if let Some(rule) = cubature {
+            let sample = at.weigh(rule)?;
+            let sites: Vec<usize> = (0..at.sites()).filter(|&site| Stencil::can_sample(at, site)).collect();
+            sampled = map_chunks(sites.len(), 8, |chunk| {
+                let sites = &sites[chunk];
+                self.score_sites(at, sites, || Stencil::sampled(at, sites, &sample), pit)
+            })?;
+        }
         let mut scores = vec![Score::default(); self.len()];
-        single.into_iter().chain(joint).flatten().for_each(|(k, score)| scores[k] = score);
+        single.into_iter().chain(joint).chain(sampled).flatten().for_each(|(k, score)| scores[k] = score);
         Ok(scores)
     }
 

@@ -78,7 +78,10 @@ pub fn report(tallies: &[Tally], places: &[usize]) -> Value<'static> {
         ("below", column(|tally| tally.pit[0])),
         ("up_to", column(|tally| tally.pit[1])),
         ("efficiency", column(|tally| (2.0 * tally.inverse_cpo.0 - tally.squared_inverse_cpo.0).exp())),
-        ("uniform", ChaCha8Rng::seed_from_u64(0).random_iter().take(places.len()).collect::<Vec<f64>>().into()),
+        (
+            "uniform",
+            ChaCha8Rng::seed_from_u64(0).random_iter().take(places.len()).collect::<Vec<f64>>().into(),
+        ),
     ])
 }
 

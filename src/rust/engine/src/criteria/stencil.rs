@@ -60,6 +60,29 @@ impl Stencil {
         Ok(Self { width: grid.len(), eta, cavity: weights, kernel })
     }
 
+    /// Sites at the points of a cubature, given as blocks of log weights and deviations of the field.
+    pub fn sampled(at: &Conditional, sites: &[usize], sample: &[(Vec<f64>, Vec<f64>)]) -> Result<Self> {
+        let log_weights = sample.iter().flat_map(|block| &block.0);
+        let mut eta = Vec::new();
+        for &site in sites {
+            for (weights, deviations) in sample {
+                let mut changes = vec![0.0; weights.len()];
+                at.predictor.times_many(deviations, weights.len(), site..site + 1, &mut changes);
+                eta.extend(changes.iter().map(|change| at.eta[site] + change));
+            }
+        }
+        let kernel = at.likelihood.kernel(sites.iter().copied(), &eta)?;
+        let cavity =
+            kernel.iter().zip(log_weights.clone().cycle()).map(|(kernel, weight)| weight - kernel).collect();
+        Ok(Self { width: log_weights.count(), eta, cavity, kernel })
+    }
+
+    /// Whether a cubature's points, which are laid out for the posterior, also cover the site's cavity.
+    pub fn can_sample(at: &Conditional, site: usize) -> bool {
+        let (slope, precision) = cavity(at, site);
+        precision > 0.3 && slope.abs() < 2.5 * precision
+    }
+
     /// Sites that move nearly as one, eta_i = mean_i + loading_i z + e_i with small independent e_i.
     /// Each one's cavity has the others' true likelihoods, which leave it far from Gaussian.
     pub fn joint(at: &Conditional, sites: &[usize], loadings: &[f64]) -> Result<Self> {

@@ -43,7 +43,7 @@ impl Cubature {
 
 impl Conditional<'_> {
     /// For each block of the rule, the log weights and the deviations from `x`.
-    fn weigh(&self, rule: &Cubature) -> Result<Vec<(Vec<f64>, Vec<f64>)>> {
+    pub fn weigh(&self, rule: &Cubature) -> Result<Vec<(Vec<f64>, Vec<f64>)>> {
         map_chunks(rule.0.len(), 1, |block| {
             let width = WIDTHS[block.start * WIDTHS.len() / rule.0.len()];
             let mut deviations: Vec<f64> = rule.0[block.start].iter().map(|z| width * z).collect();

@@ -1,0 +1,126 @@
+# The checks that every fit gets. They read only what the fit holds, and take microseconds. Without
+# `in_full`, those that are sure to pass may be left out.
+trust_findings <- function(fit, in_full = TRUE) {
+  found <- fit$posterior$diagnostics
+  free <- which(lengths(fit$posterior$hypers) > 0L)
+  c(
+    if (length(free)) hyper_findings(fit, found, free),
+    if (in_full || found$correction_failed || fit$control$strategy != "auto") list(method_finding(fit, found)),
+    identification_findings(fit, free)
+  )
+}
+
+hyper_findings <- function(fit, found, free) {
+  hypers <- fit$model$hypers
+  label <- function(k) hyper_label(hypers[[k]])
+  all_labels <- function() enumerate(backtick(vapply(free, label, "")))
+  remedy <- "a more informative prior or a fixed value."
+  edge <- free[which.max(found$edge_density[free])]
+  masses <- numeric(length(hypers))
+  for (k in which(found$second_rise > 0.1)) masses[k] <- second_mode_mass(hypers[[k]], fit$posterior$hypers[[k]])
+  split <- free[which.max(masses[free])]
+  list(
+    finding(
+      "convergence", found$converged, problem = !found$converged,
+      "The search for the posterior mode of ", all_labels(), " did not converge. Give the least known ", remedy
+    ),
+    finding(
+      "curvature", found$is_concave, note = !found$is_concave,
+      "The posterior of ", all_labels(), " is flat or bends at its mode, so the data say little about some."
+    ),
+    finding(
+      "integration", found$integration_error,
+      problem = found$integration_error > 0.6, note = found$integration_error > 0.25,
+      "The posterior of ", all_labels(), " has a shape that the integration follows only roughly. Try ",
+      "`integration = \"grid\"` in `lgm_control()`, or give the least known ", remedy
+    ),
+    finding(
+      "edge", found$edge_density[edge], problem = found$edge_density[edge] > 0.1, term = label(edge),
+      "The posterior of ", backtick(label(edge)), " is still high where it can no longer be computed, and may ",
+      "be improper, as when the model fits the response exactly. Give it ", remedy
+    ),
+    finding(
+      "second_mode", masses[split], problem = masses[split] > 0.05, term = label(split),
+      "The posterior of ", backtick(label(split)), " has a second mode with about ", round(100 * masses[split]),
+      "% of the mass, which a mean and an interval describe badly. Look at `marginals()`, and give it a prior ",
+      "that agrees with the data or rules one mode out."
+    )
+  )
+}
+
+hyper_label <- function(hyper) if (is.na(hyper$level)) hyper$term else row_labels(hyper)
+
+# The most mass that a valley cuts off. The density is taken on the unbounded scale, on which a finite
+# density at a bound is no mode.
+second_mode_mass <- function(hyper, marginal) {
+  distances <- list(marginal$x - hyper$lower, hyper$upper - marginal$x)[is.finite(c(hyper$lower, hyper$upper))]
+  density <- Reduce(`*`, distances, marginal$density)
+  is_valley <- density < 0.6 * pmin.int(cummax(density), rev(cummax(rev(density))))
+  max(0, pmin.int(marginal$cdf, 1 - marginal$cdf)[is_valley], na.rm = TRUE)
+}
+
+# For a strategy that the user chose, `latent_correction` is the distance from a mode to its mean.
+method_finding <- function(fit, found) {
+  strategy <- fit$control$strategy
+  size <- found$latent_correction
+  term <- if (size > 0) target_label(fit, found$corrected_target) else NA_character_
+  if (strategy == "auto") {
+    owners <- c("the fixed effects", backtick(block_labels(fit$model$blocks)))
+    return(finding(
+      "correction", max(size, found$hyper_correction), problem = found$correction_failed, term = term,
+      "The Laplace approximation for ", enumerate(owners), " could be neither checked nor corrected, which ",
+      "happens with separated data or with outliers that the likelihood can explain in two ways. Use more ",
+      "informative priors, or compare with `strategy = \"laplace\"` in `lgm_control()`."
+    ))
+  }
+  finding(
+    "strategy", size, problem = size > if (strategy == "gaussian") 0.5 else 2, term = term,
+    "The posterior of ", backtick(term), " is too far from Gaussian for `strategy = \"", strategy, "\"`: its ",
+    "mean is about ", signif(size, 2L), " sd from its mode. Use `strategy = \"auto\"`."
+  )
+}
+
+identification_findings <- function(fit, free) {
+  hypers <- fit$model$hypers
+  sds <- free[vapply(hypers[free], `[[`, "", "name") == "sd"]
+  if (length(sds) < 2L) return(NULL)
+  design <- fit$posterior$design
+  variances <- matrix(design$values, length(hypers))[sds, , drop = FALSE]^2
+  covariance <- tcrossprod((variances - drop(variances %*% design$weights)) * rep(sqrt(design$weights), each = length(sds)))
+  correlation <- covariance / sqrt(tcrossprod(diag(covariance)))
+  correlation[is.na(correlation)] <- 0
+  diag(correlation) <- Inf
+  duplicate <- effect_for_each_row(fit$model, sds)
+  pair <- duplicate %||% sds[arrayInd(which.min(correlation), dim(correlation))[2:1]]
+  value <- correlation[match(pair[1L], sds), match(pair[2L], sds)]
+  labels <- c(hyper_label(hypers[[pair[1L]]]), hyper_label(hypers[[pair[2L]]]))
+  list(finding(
+    "identification", value, problem = !is.null(duplicate) || value < -0.9, term = labels[1L],
+    "The data cannot tell ", backtick(labels[1L]), " from ", backtick(labels[2L]),
+    if (!is.null(duplicate)) ": an independent effect for each Gaussian row is the same as residual noise",
+    ". Only the sum of their variances is known, and the priors decide how it is split. Remove ",
+    if (is.null(duplicate)) "one of the two terms" else "the term", ", or fix one of the two sds."
+  ))
+}
+
+# The positions, among `sds`, of a Gaussian response's own sd and of that of a term which is the same model.
+effect_for_each_row <- function(model, sds) {
+  for (response in model$responses) {
+    if (!identical(response$observed$task[c("kind", "link")], list(kind = "gaussian", link = "identity"))) next
+    for (part in response$parts) {
+      if (part$kind != "block" || model$blocks[[part$source]]$size < length(response$informative)) next
+      pair <- c(model$blocks[[part$source]]$hyper_index, response$hyper_index)
+      if (length(pair) == 2L && all(pair %in% sds) && is_noise(part, response, model)) return(pair)
+    }
+  }
+  NULL
+}
+
+# Weights count a row several times, and another use of the term sees it without this response's noise.
+is_noise <- function(part, response, model) {
+  block <- model$blocks[[part$source]]
+  uses <- Filter(function(other) other$kind == "block" && other$source == part$source, all_parts(model))
+  block$sides$main$model == "iid" && length(part$values) == 1L && length(uses) == 1L &&
+    all(response$observed$weights[response$informative] == 1) &&
+    !anyDuplicated(part$values[[1L]][response$informative])
+}

@@ -1,9 +1,9 @@
 #' Whether to trust a fit
 #'
 #' Lists the checks of the approximation and of the priors, and gives a verdict. A `"problem"` means that
-#' the answer should not be trusted as it stands, and [lgm()] has warned of it. A `"note"` is worth knowing,
-#' but casts no doubt on the computation. None of this says whether the model suits the data: for that see
-#' [augment.lgm_fit()].
+#' the answer should not be trusted as it stands; [lgm()] warns of those in the first table. A `"note"` is
+#' worth knowing, but casts no doubt on the computation. None of this says whether the model suits the data:
+#' for that see [augment.lgm_fit()].
 #'
 #' | check | value | not `"ok"` when |
 #' |---|---|---|
@@ -20,11 +20,11 @@
 #'
 #' `"gaussian"` leaves the distance from mode to mean out, and is unsafe above 0.5. The other strategies
 #' correct it to first order, and are unsafe above 2. An independent effect for each row of a Gaussian
-#' response is never identified beside the residual sd. The prior checks of a hyperparameter are made on the
-#' scale on which its prior is standard normal.
+#' response is never identified beside the residual sd, nor are two such terms on the same groups. The prior
+#' checks of a hyperparameter are made on the scale on which its prior is standard normal.
 #'
 #' `thorough = TRUE` adds the checks of Rue, Martino and Chopin (2009, section 4), at the heaviest
-#' integration point:
+#' integration point, and a search for other modes from four distant starts for each hyperparameter:
 #'
 #' | check | value | not `"ok"` when |
 #' |---|---|---|
@@ -32,6 +32,7 @@
 #' | `remainder` | the log-likelihood beyond second order, for each row: 95% bound | above 0.1 (a note) |
 #' | `divergence_gaussian`, `divergence_simplified_laplace` | that strategy's worst divergence | never |
 #' | `divergence` | the same for the fit's own `strategy`, unless that is `"auto"` | above 0.02 |
+#' | `missed_mode` | the share of the mass at a mode outside the reported posterior | above 0.05 |
 #'
 #' A divergence is the mean of the two Kullback-Leibler divergences, from three moments, between a marginal
 #' and the best one at hand: that of `"auto"`, else of expectation propagation. An error of 0.2 sd in a mean
@@ -50,7 +51,8 @@ lgm_check <- function(fit, ..., thorough = FALSE) {
   reject_dots("lgm_check", ...)
   check_fit(fit)
   check_switch(thorough, "thorough")
-  findings <- c(trust_findings(fit), prior_findings(fit), if (thorough) accuracy_findings(fit))
+  findings <- c(trust_findings(fit), prior_findings(fit))
+  if (thorough) findings <- c(findings, accuracy_findings(fit), missed_mode_findings(fit))
   structure(list2DF(bind_columns(findings)), class = c("lgm_check", "data.frame"))
 }
 
@@ -92,38 +94,4 @@ target_label <- function(fit, target) {
   if (target <= offsets[length(offsets)]) return(model$blocks[[findInterval(target - 1L, offsets)]]$label)
   fixed <- fixed_quantities(fit, design_layout(model))
   c(fixed$term[fixed$target == target], "predictor")[1L]
-}
-
-# The checks of Rue, Martino and Chopin (2009).
-accuracy_findings <- function(fit) {
-  is_auto <- fit$control$strategy == "auto"
-  measured <- revisit_fit(fit, "accuracy", is_best = is_auto)
-  share <- fit$posterior$effective_parameters / nobs(fit)
-  remainder <- stats::quantile(abs(measured$remainder), 0.95, names = FALSE) / nobs(fit)
-  # The fixed effects' working nodes are not reported.
-  reported <- seq_along(measured$fitted) > fit$model$fixed_nodes
-  divergence <- function(check, values, limit = Inf) {
-    worst <- which.max(values * reported)
-    term <- target_label(fit, worst)
-    finding(
-      check, values[worst], problem = values[worst] > limit, term = term,
-      "Expectation propagation gives a different posterior for ", backtick(term), ". Use `strategy = \"auto\"`."
-    )
-  }
-  needs <- "so the posterior may be far from Gaussian, and needs the corrections of `strategy = \"auto\"`."
-  c(
-    list(
-      finding(
-        "effective_parameters", share, note = share > 0.5 && remainder > 1e-6,
-        "There are fewer than two rows for each effective parameter, ", needs
-      ),
-      finding(
-        "remainder", remainder, note = remainder > 0.1,
-        "The log-likelihood is not nearly quadratic, ", needs
-      ),
-      divergence("divergence_gaussian", measured$gaussian),
-      divergence("divergence_simplified_laplace", measured$simplified_laplace)
-    ),
-    if (!is_auto) list(divergence("divergence", measured$fitted, 0.02))
-  )
 }

@@ -55,10 +55,7 @@ chosen_responses <- function(fit, response) {
 
 # Runs an engine task that goes back to the fit's integration points.
 revisit_fit <- function(fit, name, ...) {
-  task <- list(
-    model = engine_model(fit$model), control = fit$control["max_bytes"], design = fit$posterior$design, ...
-  )
-  run_on_model(fit$model, name, task, fit$control)
+  run_on_model(fit$model, name, c(revisit_task(fit, fit$model, NULL), list(...)), fit$control)
 }
 
 # The engine's numbers for a response's likelihood rows: it counts those of all responses in turn.

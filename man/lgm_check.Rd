@@ -24,9 +24,9 @@ A data frame with the \code{check}, the \code{term} that it concerns, its \code{
 }
 \description{
 Lists the checks of the approximation and of the priors, and gives a verdict. A \code{"problem"} means that
-the answer should not be trusted as it stands, and \code{\link[=lgm]{lgm()}} has warned of it. A \code{"note"} is worth knowing,
-but casts no doubt on the computation. None of this says whether the model suits the data: for that see
-\code{\link[=augment.lgm_fit]{augment.lgm_fit()}}.
+the answer should not be trusted as it stands; \code{\link[=lgm]{lgm()}} warns of those in the first table. A \code{"note"} is
+worth knowing, but casts no doubt on the computation. None of this says whether the model suits the data:
+for that see \code{\link[=augment.lgm_fit]{augment.lgm_fit()}}.
 }
 \details{
 \tabular{lll}{
@@ -46,16 +46,17 @@ but casts no doubt on the computation. None of this says whether the model suits
 
 \code{"gaussian"} leaves the distance from mode to mean out, and is unsafe above 0.5. The other strategies
 correct it to first order, and are unsafe above 2. An independent effect for each row of a Gaussian
-response is never identified beside the residual sd. The prior checks of a hyperparameter are made on the
-scale on which its prior is standard normal.
+response is never identified beside the residual sd, nor are two such terms on the same groups. The prior
+checks of a hyperparameter are made on the scale on which its prior is standard normal.
 
 \code{thorough = TRUE} adds the checks of Rue, Martino and Chopin (2009, section 4), at the heaviest
-integration point:\tabular{lll}{
+integration point, and a search for other modes from four distant starts for each hyperparameter:\tabular{lll}{
    check \tab value \tab not \code{"ok"} when \cr
    \code{effective_parameters} \tab their number for each row \tab above 0.5, unless all is Gaussian (a note) \cr
    \code{remainder} \tab the log-likelihood beyond second order, for each row: 95\% bound \tab above 0.1 (a note) \cr
    \code{divergence_gaussian}, \code{divergence_simplified_laplace} \tab that strategy's worst divergence \tab never \cr
    \code{divergence} \tab the same for the fit's own \code{strategy}, unless that is \code{"auto"} \tab above 0.02 \cr
+   \code{missed_mode} \tab the share of the mass at a mode outside the reported posterior \tab above 0.05 \cr
 }
 
 

@@ -18,6 +18,7 @@ pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>
         "normal_rule" => crate::prediction::normal_rule(task),
         "draw" => crate::prediction::draw(task, monitor),
         "criteria" => crate::criteria::criteria(task, monitor),
+        "modes" => crate::criteria::modes(task, monitor),
         "accuracy" => crate::criteria::accuracy(task, monitor),
         "family" => crate::likelihood::evaluate(task),
         "mesh_build" => crate::mesh::build(task, monitor),

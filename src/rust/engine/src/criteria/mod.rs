@@ -7,12 +7,14 @@ mod accuracy;
 mod evidence;
 mod group_score;
 mod groups;
+mod modes;
 mod rows;
 mod score;
 mod stencil;
 
 pub use accuracy::{accuracy, mode_to_mean};
 pub use evidence::pair_term;
+pub use modes::modes;
 
 use crate::inference::approximation::Method;
 use crate::inference::conditional::{Conditional, Cubature};

@@ -10,4 +10,4 @@ mod report;
 pub mod revisit;
 mod selection;
 
-pub use hyper::Symmetric;
+pub use hyper::{climb, curvature, Posterior, Symmetric};

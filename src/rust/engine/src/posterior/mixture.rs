@@ -33,6 +33,7 @@ impl Mixture {
         if low >= high {
             return low;
         }
+        x = x.clamp(low, high);
         let probability = normal::cdf(z);
         for _ in 0..60 {
             let (cdf, density) = self.distribution(x);

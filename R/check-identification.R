@@ -1,0 +1,65 @@
+# Two sds that the data cannot tell apart: by the model's structure, or because the posterior trades one
+# variance for the other. `free` are the hyperparameters that are not fixed.
+identification_findings <- function(fit, free) {
+  hypers <- fit$model$hypers
+  sds <- free[vapply(hypers[free], `[[`, "", "name") == "sd"]
+  if (length(sds) < 2L) return(NULL)
+  design <- fit$posterior$design
+  variances <- t(matrix(design$values, length(hypers))[sds, , drop = FALSE]^2)
+  centred <- variances - rep(design$weights %*% variances, each = nrow(variances))
+  covariance <- crossprod(centred * sqrt(design$weights))
+  correlation <- covariance / sqrt(tcrossprod(diag(covariance)))
+  correlation[is.na(correlation)] <- 0
+  diag(correlation) <- Inf
+  twins <- twin_variances(fit$model, sds)
+  pair <- twins %||% sds[arrayInd(which.min(correlation), dim(correlation))[2:1]]
+  value <- correlation[match(pair[1L], sds), match(pair[2L], sds)]
+  labels <- vapply(hypers[pair], hyper_label, "")
+  is_noise <- !pair[2L] %in% unlist(lapply(fit$model$blocks, `[[`, "hyper_index"))
+  list(finding(
+    "identification", value, problem = !is.null(twins) || value < -0.9, term = labels[1L],
+    "The data cannot tell ", backtick(labels[1L]), " from ", backtick(labels[2L]),
+    if (is.null(twins)) "" else if (is_noise) {
+      ": an independent effect for each Gaussian row is the same as residual noise"
+    } else {
+      ": the two terms have the same groups"
+    },
+    ". Only the sum of their variances is known, and the priors decide how it is split. Remove ",
+    if (is_noise) "the term" else "one of the terms", ", or fix one of the two sds."
+  ))
+}
+
+# The positions of two of `sds` that belong to independent effects on the same groups of a response's rows.
+twin_variances <- function(model, sds) {
+  parts <- unlist(lapply(model$responses, `[[`, "parts"), recursive = FALSE)
+  # Another use of a term sees it without its twin.
+  uses <- tabulate(vapply(parts, function(part) if (part$kind == "block") part$source else 0, 0))
+  for (response in model$responses) {
+    effects <- Filter(function(effect) effect$sd %in% sds, independent_effects(model, response, uses))
+    sizes <- vapply(effects, `[[`, 0, "size")
+    for (second in which(duplicated(sizes))) {
+      for (first in which(sizes[seq_len(second - 1L)] == sizes[second])) {
+        groups <- lapply(effects[c(first, second)], function(effect) match(effect$index, effect$index))
+        if (identical(groups[[1L]], groups[[2L]])) return(c(effects[[first]]$sd, effects[[second]]$sd))
+      }
+    }
+  }
+  NULL
+}
+
+# A response's plain `iid()` terms, and last its Gaussian noise, which is one with a level for each row.
+independent_effects <- function(model, response, uses) {
+  effects <- lapply(response$parts, function(part) {
+    if (part$kind != "block" || length(part$values) != 1L || uses[part$source] != 1L) return(NULL)
+    block <- model$blocks[[part$source]]
+    if (block$sides$main$model != "iid" || length(block$hyper_index) != 1L) return(NULL)
+    list(sd = block$hyper_index, size = block$size, index = part$values[[1L]])
+  })
+  observed <- response$observed
+  # Weights count a row several times, which does tell its effect from its noise.
+  if (observed$task$kind == "gaussian" && observed$task$link == "identity" && all(observed$weights %in% 0:1)) {
+    size <- length(response$rows)
+    effects <- c(effects, lapply(response$hyper_index, function(k) list(sd = k, size = size, index = seq_len(size))))
+  }
+  effects[lengths(effects) > 0L]
+}

@@ -69,7 +69,7 @@ pub fn report(approximation: &Approximation, integral: Integral<State>, search: 
         ("hypers", Value::sequence(hypers)),
         ("hyper_sample", sample),
         ("design", design),
-        ("log_marginal_likelihood", integral.estimate.log_integral.into()),
+        ("log_marginal_likelihood", (integral.estimate.log_integral + search.findings.evidence).into()),
         ("effective_parameters", effective.into()),
         ("diagnostics", diagnostics),
         ("timings", model.monitor.timings()),

@@ -3,6 +3,7 @@
 use super::approximation::{Approximation, Correction, Method, State};
 use super::conditional::Cubature;
 use super::hyper::{Point, Symmetric};
+use crate::criteria::{mode_to_mean, pair_term};
 use crate::model::Model;
 use crate::monitor::Work;
 use crate::vector::{dot, largest};
@@ -24,6 +25,8 @@ pub struct Findings {
     pub hyper: f64,
     /// Whether no better method could be made to work.
     pub failed: bool,
+    /// What the log evidence still lacks.
+    pub evidence: f64,
 }
 
 pub struct Choice<'a> {
@@ -52,7 +55,7 @@ impl<'a> Ladder<'a> {
         let mut rungs = vec![(plain, point)];
         let mut findings = Findings::default();
         if most == Some(first) {
-            findings.target = 0;
+            (findings.target, findings.latent) = mode_to_mean(&conditional);
         } else {
             let better = Approximation::propagation(&conditional);
             match better.refine(theta, &mut conditional).and_then(|()| better.describe(theta, &conditional)) {
@@ -75,6 +78,9 @@ impl<'a> Ladder<'a> {
                 best = point.clone();
                 rungs.push((better, point));
             }
+        }
+        if rungs[rungs.len() - 1].0.method == Method::Propagation {
+            findings.evidence = pair_term(&conditional, &best.state.marginals);
         }
         conditional.release();
         Ok(Self { rungs, best, findings })
@@ -105,7 +111,7 @@ pub fn choose<'a>(
     let measured: Vec<_> = ladder.rungs[..last].iter().map(|rung| measure(&rung.1, &ladder.best, covariance)).collect();
     let rung = measured.iter().position(|(_, variation)| *variation <= STEADY).unwrap_or(last);
     match measured.into_iter().next() {
-        Some((findings, _)) => ladder.findings = findings,
+        Some((findings, _)) => ladder.findings = Findings { evidence: ladder.findings.evidence, ..findings },
         None => ladder.findings.failed = method.is_none(),
     }
     Ok(ladder.settle(rung))
@@ -130,5 +136,5 @@ fn measure(plain: &Point<State>, better: &Point<State>, covariance: &Symmetric) 
         let sd = covariance.get(k, k).sqrt();
         latent.max(0.7 * slope.abs() * sd) * (4.0 * sd).min(2.0)
     };
-    (Findings { latent, target, hyper, failed: false }, largest(gradient.iter().enumerate().map(variation)))
+    (Findings { latent, target, hyper, ..Findings::default() }, largest(gradient.iter().enumerate().map(variation)))
 }

@@ -138,8 +138,10 @@ plot.lgm_mesh <- function(x, col = "grey45", xlab = "", ylab = "", ...) {
   drawn <- !is_spherical(x) | abs(at[edges$from, 1L] - at[edges$to, 1L]) < 180
   from <- at[edges$from[drawn], , drop = FALSE]
   to <- at[edges$to[drawn], , drop = FALSE]
-  aspect <- if (is_spherical(x)) 1 / cospi(mean(range(at[, 2L])) / 180) else 1
-  plot(at, type = "n", asp = aspect, xlab = xlab, ylab = ylab, ...)
+  plot(at, type = "n", asp = mesh_aspect(x, at[, 2L]), xlab = xlab, ylab = ylab, ...)
   graphics::segments(from[, 1L], from[, 2L], to[, 1L], to[, 2L], col = col, lwd = 0.5)
   invisible(x)
 }
+
+# Degrees of longitude shorten away from the equator.
+mesh_aspect <- function(mesh, y) if (is_spherical(mesh)) 1 / cospi(mean(range(y)) / 180) else 1

@@ -83,10 +83,19 @@ describe_response <- function(response) {
   observed <- length(response$informative)
   counts <- c(observed, length(response$rows) - observed, response$size - length(response$rows))
   rows <- paste(counts, c("observed", "predicted", "left out"))[counts > 0L]
-  formula <- gsub("\\s+", " ", deparse1(response$observation$formula))
-  c(
-    if (!is.null(response$name)) paste("Response", response$name),
-    strwrap(formula, initial = "Formula: ", prefix = strrep(" ", 9L), width = getOption("width") - 9L),
-    paste("Family: ", format(response$observation$family)), paste("Rows:   ", toString(rows))
-  )
+  family <- format(response$observation$family)
+  formula <- response$observation$formula
+  if (is.null(response$name)) {
+    return(c(formula_lines(formula, "Formula: "), paste("Family: ", family), paste("Rows:   ", toString(rows))))
+  }
+  c(paste0("Response ", response$name, ": ", toString(c(family, rows))), formula_lines(formula, "  "))
+}
+
+# Lines break only between terms.
+formula_lines <- function(formula, heading) {
+  text <- gsub("\\s+", " ", deparse1(formula))
+  outer_gap <- "(\\((?:[^()]++|(?1))*\\))(*SKIP)(*FAIL)|(?<=[+~]) "
+  pieces <- strsplit(text, outer_gap, perl = TRUE)[[1L]]
+  lines <- utils::capture.output(cat(pieces, fill = max(getOption("width") - nchar(heading), 20L)))
+  paste0(c(heading, rep(strrep(" ", nchar(heading)), length(lines) - 1L)), trimws(lines))
 }

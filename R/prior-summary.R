@@ -33,8 +33,14 @@ prior_summary.lgm_fit <- function(object, ...) { # nolint
 coefficient_priors <- function(response) {
   priors <- response$fixed$priors
   text <- vapply(seq_along(priors$sd), function(k) format(prior_normal(priors$mean[k], priors$sd[k])), "")
-  centred <- priors$is_default & response$fixed$names == "(Intercept)" & length(text) > 1L
+  centred <- is_prior_centred(response)
   text[centred] <- paste(text[centred], "at the covariates' means")
   terms <- coefficient_names(response)
   new_quantities("fixed", terms, NA_character_, prior = text, default = priors$is_default)
+}
+
+# The intercept's default prior is for the predictor at the covariates' means.
+is_prior_centred <- function(response) {
+  names <- response$fixed$names
+  response$fixed$priors$is_default & names == "(Intercept)" & length(names) > 1L
 }

@@ -53,8 +53,11 @@ derived_marginals <- function(fit, index, derive) {
 sample_marginal <- function(values, weights) {
   mean <- sum(weights * values)
   sd <- sqrt(sum(weights * (values - mean)^2))
+  # A wide kernel hides the sample's noise, and shrinking the sample first keeps the variance.
+  width <- min(1.4 * sum(weights^2)^0.2, 0.5)
   smooth <- stats::density(
-    values, bw = 0.9 * sd * sum(weights^2)^0.2, weights = weights, from = min(values), to = max(values)
+    mean + sqrt(1 - width^2) * (values - mean), bw = width * sd, weights = weights,
+    from = min(values), to = max(values)
   )
   ranking <- order(values)
   below <- cumsum(weights[ranking]) - weights[ranking] / 2

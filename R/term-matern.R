@@ -63,6 +63,7 @@ matern_model <- list(
     side$nodes <- list(size = nrow(mesh$vertices), mesh = mesh, weights = barrier_weights(side, mesh, label))
     sample <- unique(round(seq(1, nrow(corners), length.out = 200L)))
     side$sample <- corners[sample, , drop = FALSE]
+    side$box <- apply(corners, 2L, range)
     side$typical <- 0.7
     side[setdiff(names(side), c("mesh", "barrier"))]
   },

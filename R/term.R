@@ -92,11 +92,13 @@ read_side <- function(call, env, common) {
   if (!all(nzchar(names(arguments)))) {
     abort("Only indices are positional in `", deparse1(call), "`. Name the other arguments.")
   }
-  label <- paste0(name, "(", toString(vapply(indices, deparse1, "")), ")")
+  index_text <- vapply(indices, deparse1, "", USE.NAMES = FALSE)
+  label <- paste0(name, "(", toString(index_text), ")")
   side <- eval(as.call(c(constructor, arguments[!names(arguments) %in% c(index_names, common)])), env)
   if (side$model == "iid") indices <- crossed_indices(indices[[1L]])
   c(side, list(
-    label = label, indices = indices, common = arguments[names(arguments) %in% c(common, "sd")],
+    label = label, index_text = index_text, indices = indices,
+    common = arguments[names(arguments) %in% c(common, "sd")],
     constraint = eval(arguments[["constraint"]], env) %||% "auto"
   ))
 }

@@ -38,7 +38,7 @@ pub fn grid(size: usize) -> Vec<Vec<f64>> {
 pub fn gaps(candidates: &[(Vec<f64>, f64)], taken: &[Vec<f64>], count: usize) -> Vec<Vec<f64>> {
     let nearest = |z: &[f64]| taken.iter().map(|other| squared_distance(z, other)).fold(f64::INFINITY, f64::min);
     let mut distances: Vec<f64> = candidates.iter().map(|(z, _)| nearest(z)).collect();
-    let importance: Vec<f64> = candidates.iter().map(|(z, log_density)| (log_density / (1.0 + z.len() as f64)).exp()).collect();
+    let importance: Vec<f64> = candidates.iter().map(|(z, log_density)| (log_density / (2.0 + 2.0 * z.len() as f64)).exp()).collect();
     let pick = || {
         let best = (0..candidates.len()).max_by(|&a, &b| (distances[a] * importance[a]).total_cmp(&(distances[b] * importance[b])))?;
         for (distance, (z, _)) in distances.iter_mut().zip(candidates) {

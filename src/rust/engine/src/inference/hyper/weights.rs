@@ -1,6 +1,5 @@
 //! Positive weights for the evaluated points, under which they have the surrogate's moments.
 
-use super::copula::Margin;
 use super::estimate::Estimate;
 use super::Symmetric;
 use crate::vector::{add_scaled, dot, moved, normalise_logs, squared_distance};
@@ -11,7 +10,8 @@ const MEAN: f64 = 1e-4;
 const VARIANCE: f64 = 1e-3;
 const COVARIANCE: f64 = 1e-2;
 const HIGHER: f64 = 2e-2;
-const GROWTH: f64 = 2e-4;
+/// The rates of exponential growth that are matched, each with its own looseness.
+const GROWTHS: [(f64, f64); 2] = [(2.0, 2e-4), (4.0, 2e-3)];
 /// Points that count for less are dropped.
 const LEAST: f64 = 2e-5;
 
@@ -27,15 +27,15 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
         masses[distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0)] += weight;
     }
 
-    // Variances grow as exp(2 theta), so a thin upper tail can carry much of one. This is that growth
-    // over its mean, level beyond the last point.
-    let growths = |(k, margin): (usize, &Margin)| {
-        let last = thetas.iter().map(|theta| theta[k]).fold(f64::NEG_INFINITY, f64::max);
-        let growth = |theta: f64| (2.0 * (theta - last).min(0.0)).exp();
-        let mean = margin.table.cumulants(growth)[0];
-        thetas.iter().map(|theta| growth(theta[k]) / mean).collect()
+    // Variances grow as exp(2 theta), or faster where two axes rise together, so a thin upper tail can
+    // carry much of one. This is such growth over its mean, level beyond the last point.
+    let growths = |axis: usize, rate: f64| {
+        let last = thetas.iter().map(|theta| theta[axis]).fold(f64::NEG_INFINITY, f64::max);
+        let growth = |theta: f64| (rate * (theta - last).min(0.0)).exp();
+        let mean = copula.margins[axis].table.cumulants(growth)[0];
+        thetas.iter().map(|theta| growth(theta[axis]) / mean).collect()
     };
-    let growths: Vec<Vec<f64>> = copula.margins.iter().enumerate().map(growths).collect();
+    let growths: Vec<[Vec<f64>; 2]> = (0..copula.margins.len()).map(|axis| GROWTHS.map(|kind| growths(axis, kind.0))).collect();
 
     // That and Hermite polynomials, with means of zero, each over the error that it is allowed.
     let features = |(point, z): (usize, &Vec<f64>)| {
@@ -45,7 +45,7 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
             features.extend(z[..k].iter().map(|other| z[k] * other / COVARIANCE.sqrt()));
             features.push(u * (u * u - 3.0) / (6.0 * HIGHER).sqrt());
             features.push((u * u * (u * u - 6.0) + 3.0) / (24.0 * HIGHER).sqrt());
-            features.push((growths[k][point] - 1.0) / GROWTH.sqrt());
+            features.extend(growths[k].iter().zip(GROWTHS).map(|(growth, kind)| (growth[point] - 1.0) / kind.1.sqrt()));
         }
         features
     };
@@ -71,7 +71,7 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
         }
     }
     for (point, weight) in weights.iter_mut().enumerate() {
-        let counts = *weight * growths.iter().map(|growth| growth[point]).fold(1.0, f64::max) >= LEAST;
+        let counts = *weight * growths.iter().map(|growth| growth[0][point]).fold(1.0, f64::max) >= LEAST;
         *weight = if counts { weight.ln() } else { f64::NEG_INFINITY };
     }
     normalise_logs(&mut weights);

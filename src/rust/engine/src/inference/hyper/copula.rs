@@ -47,6 +47,14 @@ impl Margin {
         interpolate(&self.x, &self.scores, theta)
     }
 
+    /// The slope of `score`, which is zero outside the table.
+    fn stretch(&self, theta: f64) -> f64 {
+        match self.x.partition_point(|&x| x < theta) {
+            k if k == 0 || k == self.x.len() => 0.0,
+            k => (self.scores[k] - self.scores[k - 1]) / (self.x[k] - self.x[k - 1]),
+        }
+    }
+
     pub fn theta(&self, score: f64) -> f64 {
         interpolate(&self.scores, &self.x, score)
     }
@@ -98,6 +106,14 @@ impl Copula {
         Ok(copula)
     }
 
+    /// The most that a marginal's mean or sd differs from `other`'s, on the scale of its normal scores.
+    pub fn shift_from(&self, other: &Self) -> f64 {
+        largest(self.margins.iter().zip(&other.margins).flat_map(|(margin, other)| {
+            let [mean, variance, _] = margin.table.cumulants(|theta| other.score(theta));
+            [mean, variance.sqrt() - 1.0]
+        }))
+    }
+
     pub fn scores(&self, theta: &[f64]) -> Vec<f64> {
         self.margins.iter().zip(theta).map(|(margin, &theta)| margin.score(theta)).collect()
     }
@@ -108,6 +124,13 @@ impl Copula {
 
     pub fn theta(&self, z: &[f64]) -> Vec<f64> {
         self.margins.iter().zip(self.root.times(z)).map(|(margin, score)| margin.theta(score)).collect()
+    }
+
+    /// The density of `theta(z)` when z is normal with sd `width`, exact where the tables are coarse too.
+    pub fn density_of_draws(&self, theta: &[f64], width: f64) -> f64 {
+        let z = self.standardise(theta);
+        let factors = self.margins.iter().zip(theta).zip(z).map(|((margin, &theta), z)| margin.stretch(theta) * normal::pdf(z / width) / width);
+        factors.product::<f64>() * (-0.5 * self.log_determinant).exp()
     }
 
     pub fn log_density(&self, theta: &[f64]) -> f64 {

@@ -11,10 +11,13 @@ use crate::vector::{dot, squared_distance};
 use crate::{Error, Result};
 
 const MAX_GRID_SIZE: usize = 6;
-/// The surrogate is good enough once it predicts new points' log densities this well.
+/// The surrogate is good enough once it predicts new points' log densities this well, or twice as
+/// well where evaluations are very cheap.
 const TOLERANCE: f64 = 0.12;
 /// If it stays worse than this, sampling takes over.
 const USABLE: f64 = 0.25;
+/// A change of the marginals, in sds, that does not matter.
+const SETTLED: f64 = 0.02;
 const MAX_ROUNDS: usize = 3;
 /// A surrogate whose sample is less efficient than this is too far from its copula to be believed.
 const LEAST_EFFICIENCY: f64 = 0.3;
@@ -68,8 +71,9 @@ pub fn integrate<P: Posterior>(
     let mut estimate = surrogate.integrate()?;
     let is_sound = |estimate: &Estimate| estimate.effective_size() > LEAST_EFFICIENCY * estimate.weights.len() as f64;
     let (mut base, mut error) = (copula, 0.0);
+    let tolerance = if posterior.budget() > 16 * sampling::ROUND { 0.5 * TOLERANCE } else { TOLERANCE };
     let rounds = match rule {
-        Integration::Auto if suffices && surrogate.roughness() < 0.5 => 0,
+        Integration::Auto if suffices && surrogate.roughness() < 0.5 && estimate.copula.shift_from(&base) < SETTLED => 0,
         Integration::Auto => MAX_ROUNDS,
         _ => 1,
     };
@@ -87,7 +91,11 @@ pub fn integrate<P: Posterior>(
         points.extend(added);
         surrogate = Surrogate::new(base.clone(), &points)?;
         estimate = surrogate.integrate()?;
-        if error < TOLERANCE || error > 4.0 * USABLE && round > 0 {
+        // New points go where the surrogate is weakest, so a fair error there may move nothing.
+        if round > 0 && error < 2.0 * USABLE && estimate.copula.shift_from(&base) < SETTLED {
+            error = error.min(tolerance);
+        }
+        if error <= tolerance || error > 4.0 * USABLE && round > 0 {
             break;
         }
     }

@@ -88,12 +88,11 @@ pub fn sample<P: Posterior>(
         proposed.par_iter_mut().zip(&sample).enumerate().with_min_len(32).for_each(|(k, (sum, theta))| {
             let on_ridges = beads.log_density(theta).exp();
             for copula in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
-                let (log_density, z) = (copula.log_density(theta), copula.standardise(theta));
-                let widened = 0.5 * dot(&z, &z) * (1.0 - WIDENING.powi(-2)) - size as f64 * WIDENING.ln();
-                *sum += 0.5 * log_density.exp() + 0.25 * ((log_density + widened).exp() + on_ridges);
+                *sum += 0.5 * copula.density_of_draws(theta, 1.0) + 0.25 * (copula.density_of_draws(theta, WIDENING) + on_ridges);
             }
         });
-        let mut weights: Vec<f64> = values.iter().zip(&proposed).map(|(value, sum)| value - sum.ln()).collect();
+        let log_weight = |(value, &sum): (&f64, &f64)| if sum > 0.0 { value - sum.ln() } else { f64::NEG_INFINITY };
+        let mut weights: Vec<f64> = values.iter().zip(&proposed).map(log_weight).collect();
         // A stray weight or two must not steer the proposal.
         let mut ranked = weights.clone();
         let cap = *ranked.select_nth_unstable_by(3, |a, b| b.total_cmp(a)).1 + 1.0;
@@ -101,9 +100,8 @@ pub fn sample<P: Posterior>(
         let log_integral = normalise_logs(&mut weights) - (ROUND as f64).ln();
 
         let effective = 1.0 / dot(&weights, &weights);
-        let last = &proposals[proposals.len() - 1];
         let smooth = |(axis, margin)| smoothed(margin, sample.iter().map(|theta| theta[axis]), &weights, effective);
-        let margins: Vec<Margin> = last.margins.par_iter().enumerate().map(smooth).collect();
+        let margins: Vec<Margin> = proposals[0].margins.par_iter().enumerate().map(smooth).collect();
         let correlation = score_correlation(&margins, &sample, &weights);
         copula = Copula::new(margins, correlation)?;
         if effective > ENOUGH * if budget > 20000 { 10.0 } else { 1.0 } || rounds.peek().is_none() {
@@ -112,7 +110,7 @@ pub fn sample<P: Posterior>(
     }
 }
 
-/// A kernel estimate on the scale of the old normal scores, shrunk to keep the sample's variance.
+/// A kernel estimate on the scale of the first copula's normal scores, shrunk to keep the sample's variance.
 /// The old marginal counts as a few more points, which gives the tails their shape.
 fn smoothed(old: &Margin, values: impl Iterator<Item = f64>, weights: &[f64], effective: f64) -> Margin {
     const BINS: usize = 160;

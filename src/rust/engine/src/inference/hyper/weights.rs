@@ -32,8 +32,10 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
     let growths = |axis: usize, rate: f64| {
         let last = thetas.iter().map(|theta| theta[axis]).fold(f64::NEG_INFINITY, f64::max);
         let growth = |theta: f64| (rate * (theta - last).min(0.0)).exp();
-        let mean = copula.margins[axis].table.cumulants(growth)[0];
-        thetas.iter().map(|theta| growth(theta[axis]) / mean).collect()
+        let table = &copula.margins[axis].table;
+        let (mean, beyond) = (table.cumulants(growth)[0], table.cumulants(|theta| f64::from(theta > last))[0]);
+        // If the growth outruns the tail, nothing can grow so fast: the axis is a bounded parameter's.
+        thetas.iter().map(|theta| if beyond < 0.25 * mean { growth(theta[axis]) / mean } else { 1.0 }).collect()
     };
     let growths: Vec<[Vec<f64>; 2]> = (0..copula.margins.len()).map(|axis| GROWTHS.map(|kind| growths(axis, kind.0))).collect();
 

@@ -1,0 +1,125 @@
+# The engine's approximations against differences, quadrature and each other.
+
+log_posterior <- function(fit, theta, method) {
+  task <- list(model = engine_model(fit$model), control = fit$control["max_bytes"], method = method, theta = theta)
+  engine("log_posterior", task)
+}
+
+expect_gradient <- function(fit, method, tolerance) {
+  theta <- fit$posterior$design$centre + 0.3
+  differences <- vapply(seq_along(theta), function(k) {
+    step <- 0.02 * (seq_along(theta) == k)
+    (log_posterior(fit, theta + step, method)$value - log_posterior(fit, theta - step, method)$value) / 0.04
+  }, 0)
+  testthat::expect_equal(log_posterior(fit, theta, method)$gradient, differences, tolerance = tolerance)
+}
+
+# The mean, sd and 95% limits of a quantity with `values` on a regular grid that has these log densities.
+grid_summary <- function(values, log_density) {
+  mass <- tapply(exp(log_density - max(log_density)), values, sum)
+  mass <- as.vector(mass / sum(mass))
+  x <- sort(unique(values))
+  mean <- sum(mass * x)
+  limits <- approx(cumsum(mass) - mass / 2, x, c(0.025, 0.975), ties = "ordered")$y
+  c(mean, sqrt(sum(mass * (x - mean)^2)), limits)
+}
+
+expect_summary <- function(row, exact, within) {
+  found <- unlist(row[c("estimate", "std.error", "conf.low", "conf.high")])
+  testthat::expect_lt(max(abs(found - exact) / exact[2] / c(1, 1, 3, 3)), within)
+}
+
+test_that("the gradient is that of the log posterior, for random terms and families", {
+  fits <- lapply(1:25, function(seed) suppressWarnings(fit_random(random_model(seed, 150), control = at_mode())))
+  for (fit in Filter(function(fit) length(fit$posterior$design$centre) > 0, fits)) {
+    expect_gradient(fit, "simplified_laplace", 5e-3)
+  }
+})
+
+test_that("the gradient covers shared scales and expectation propagation", {
+  set.seed(1)
+  d <- data.frame(g = rep(1:25, 4), x = rnorm(100))
+  u <- rnorm(25)[d$g]
+  d <- transform(d, count = rnbinom(100, 3, mu = exp(u + x)), seen = rbinom(100, 1, plogis(0.7 * u)))
+  fit <- lgm(list(
+    a = observe(count ~ x + rw1(g, name = "u"), d, family_negbinomial()),
+    b = observe(seen ~ shared("u", g, scale = prior_normal(1, 1)), d, binomial())
+  ))
+  expect_gradient(fit, "simplified_laplace", 2e-3)
+  expect_gradient(fit, "expectation_propagation", 0.03)
+})
+
+test_that("each strategy does what it promises on a skewed posterior with two coefficients", {
+  d <- data.frame(x = c(-2, -1, -1, 0, 0, 1, 1, 2), y = c(0, 0, 1, 0, 2, 1, 4, 3))
+  grid <- expand.grid(a = seq(-4, 2, 0.02), b = seq(-1.5, 3.5, 0.02))
+  eta <- outer(grid$a, rep(1, 8)) + outer(grid$b, d$x)
+  log_density <- drop(eta %*% d$y) - rowSums(exp(eta)) - sum(lfactorial(d$y)) +
+    dnorm(grid$a, 0, 3, log = TRUE) + dnorm(grid$b, 0, 3, log = TRUE)
+  fit_by <- function(strategy) {
+    vague <- prior_normal(0, 3)
+    suppressWarnings(lgm(y ~ x, d, poisson(), prior = vague, prior_intercept = vague, control = lgm_control(strategy)))
+  }
+  for (case in list(list("auto", 0.02), list("laplace", 0.02), list("simplified_laplace", 0.08))) {
+    fit <- fit_by(case[[1]])
+    expect_summary(tidy(fit)[1, ], grid_summary(grid$a, log_density), case[[2]])
+    expect_summary(tidy(fit)[2, ], grid_summary(grid$b, log_density), case[[2]])
+    expect_summary(predict(fit)[6, ], grid_summary(round(grid$a + grid$b, 2), log_density), case[[2]])
+  }
+  mode <- unlist(grid[which.max(log_density), ])
+  expect_lt(max(abs(tidy(fit_by("gaussian"))$estimate - mode)), 0.015)
+  evidence <- log(sum(exp(log_density)) * 0.02^2)
+  expect_lt(abs(fit_by("auto")$posterior$log_marginal_likelihood - evidence), 0.01)
+})
+
+test_that("a variance near zero has the posterior that quadrature gives, under every rule", {
+  d <- data.frame(y = c(28, 8, -3, 7, -1, 1, 18, 12), se = c(15, 10, 16, 11, 9, 11, 10, 18), school = 1:8)
+  sds <- seq(0.005, 90, 0.01)
+  exact <- lapply(sds[seq(1, length(sds), 5)], function(sd) {
+    gaussian_posterior(d$y, cbind(1, diag(8)), diag(c(50, rep(sd, 8))^2), d$se)
+  })
+  thinned <- sds[seq(1, length(sds), 5)]
+  log_joint <- vapply(exact, `[[`, 0, "log_evidence") + dexp(thinned, -log(0.05) / 30, log = TRUE)
+  weights <- exp(log_joint - max(log_joint))
+  first <- vapply(exact, function(point) c(point$mean[2], point$sd[2]), c(0, 0))
+  effects <- seq(-60, 90, 0.1)
+  density <- vapply(effects, function(u) sum(weights * dnorm(u, first[1, ], sqrt(first[2, ]^2 + 0.05^2))), 0)
+  for (integration in c("auto", "grid", "ccd")) {
+    fit <- lgm(
+      y ~ iid(school, sd = prior_pc_sd(30, 0.05)), d, family_gaussian(se = se),
+      prior_intercept = prior_normal(0, 50), control = lgm_control(integration = integration)
+    )
+    expect_summary(tidy(fit, "hyper"), grid_summary(thinned, log_joint), 0.015)
+    expect_summary(tidy(fit, "random")[1, ], grid_summary(effects, log(density)), 0.03)
+  }
+})
+
+test_that("binary clusters with a large sd agree with quadrature over each cluster", {
+  set.seed(3)
+  successes <- rbinom(80, 5, plogis(-1 + rnorm(80, sd = 3)))
+  # A covariate with a negligible prior keeps a cluster's rows from being merged.
+  d <- data.frame(g = rep(1:80, each = 5), y = c(outer(1:5, successes, "<=")) + 0, x = rnorm(400))
+  fit <- lgm(
+    y ~ x + iid(g, sd = prior_pc_sd(10, 0.01)), d, binomial(),
+    prior = prior_normal(0, 1e-3), prior_intercept = prior_normal(0, 10)
+  )
+  grid <- expand.grid(intercept = seq(-4, 2, 0.05), sd = seq(1, 8, 0.05))
+  z <- seq(-6, 6, 0.1)
+  p <- plogis(grid$intercept + outer(grid$sd, z))
+  by_count <- vapply(0:5, function(k) log(drop((p^k * (1 - p)^(5 - k)) %*% dnorm(z)) * 0.1), grid$sd)
+  log_density <- drop(by_count %*% tabulate(successes + 1, 6)) +
+    dnorm(grid$intercept, 0, 10, log = TRUE) + dexp(grid$sd, -log(0.01) / 10, log = TRUE)
+  expect_summary(tidy(fit, "fixed")[1, ], grid_summary(grid$intercept, log_density), 0.05)
+  expect_summary(tidy(fit, "hyper"), grid_summary(grid$sd, log_density), 0.05)
+  expect_lt(abs(fit$posterior$log_marginal_likelihood - log(sum(exp(log_density)) * 0.05^2)), 0.1)
+})
+
+test_that("two variances that only the prior tells apart agree with quadrature", {
+  set.seed(4)
+  d <- data.frame(y = rnorm(400, sd = 2), row = 1:400)
+  prior <- prior_pc_sd(5, 0.05)
+  fit <- suppressWarnings(lgm(y ~ 0 + iid(row, sd = prior), d, family_gaussian(prior)))
+  grid <- expand.grid(a = seq(0.0025, 2.6, 0.005), b = seq(0.0025, 2.6, 0.005))
+  variance <- grid$a^2 + grid$b^2
+  log_density <- -200 * log(variance) - sum(d$y^2) / variance / 2 + log(0.05) / 5 * (grid$a + grid$b)
+  for (k in 1:2) expect_summary(tidy(fit, "hyper")[k, ], grid_summary(grid$a, log_density), 0.06)
+})

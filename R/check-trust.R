@@ -30,14 +30,14 @@ hyper_findings <- function(fit, found, free) {
     ),
     finding(
       "integration", found$integration_error,
-      problem = found$integration_error > 0.6, note = found$integration_error > 0.25,
+      problem = found$integration_error > 0.4, note = found$integration_error > 0.25,
       "The posterior of ", all_labels(), " has a shape that the integration follows only roughly. Try ",
       "`integration = \"grid\"` in `lgm_control()`, or give the least known ", remedy
     ),
     finding(
       "edge", found$edge_density[edge], problem = found$edge_density[edge] > 0.1, term = label(edge),
-      "The posterior of ", backtick(label(edge)), " is still high where it can no longer be computed, and may ",
-      "be improper, as when the model fits the response exactly. Give it ", remedy
+      "The posterior of ", backtick(label(edge)), " is still high where it can no longer be computed, so part ",
+      "of it is missing. Give it ", remedy
     ),
     finding(
       "second_mode", masses[split], problem = masses[split] > 0.05, term = label(split),

@@ -9,7 +9,7 @@
 #' |---|---|---|
 #' | `convergence` | 1 if the search found the hyperparameters' mode | it did not |
 #' | `curvature` | 1 if the posterior is concave there | it is not (a note) |
-#' | `integration` | the error in the log density of the hyperparameters | above 0.25 (a note) or 0.6 |
+#' | `integration` | the error in the log density of the hyperparameters | above 0.25 (a note) or 0.4 |
 #' | `edge` | the density where the integration had to stop, relative to the top | above 0.1 |
 #' | `second_mode` | the mass beyond a valley of under 60% of the lower peak | above 0.05 |
 #' | `correction` | how far `"auto"` moved the simplified Laplace answer, in sds | no correction worked |

@@ -32,7 +32,7 @@ lgm_cv <- function(fit, groups = NULL, ..., response = NULL) {
   reject_dots("lgm_cv", ...)
   responses <- chosen_responses(fit, response)
   table <- if (is.null(groups)) leave_rows_out(fit, responses) else leave_groups_out(fit, responses, groups)
-  doubtful <- !is.finite(table$elpd) | table$efficiency < 0.1
+  doubtful <- !is.finite(table$elpd) | table$efficiency < 0.2
   if (any(doubtful)) {
     warn(
       "The fit changes too much without ", if (is.null(groups)) "row " else "group ",

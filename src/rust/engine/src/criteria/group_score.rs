@@ -2,33 +2,31 @@
 //!
 //! Under the approximation q its predictors are mean + L u, for a standard normal u, and its likelihood
 //! p stands as a Gaussian g with log g = b'u - u'Mu / 2. Whatever concerns g is in closed form. What p
-//! changes in that is found by quadrature along the direction that the group informs most, with each
-//! predictor's remainder taken as independent. So the score is exact for a Gaussian likelihood.
+//! changes in that is found by quadrature, so the score is exact for a Gaussian likelihood.
 
 use super::arguments;
+use super::group_quadrature::{lift, project, Part, Table};
 use super::groups::Group;
-use super::score::{expectation, mean_and_variance, weigh, Score};
-use super::stencil::remainders;
+use super::score::{expectation, Score};
 use crate::inference::conditional::{quadrature_rule, Conditional};
 use crate::inference::Symmetric;
-use crate::vector::{add_scaled, dot, largest};
+use crate::vector::{add_scaled, dot};
 use crate::Result;
+
+/// The least share of a site for which its other observations need more than their Gaussian. This also
+/// bounds how many groups evaluate a whole site.
+const LEAST_SHARE: f64 = 0.03;
 
 pub struct GroupPosterior<'a> {
     at: &'a Conditional<'a>,
     group: &'a Group,
     /// The columns of L.
     root: Vec<Vec<f64>>,
-    /// The group's part of each Gaussian site.
-    slopes: Vec<f64>,
-    precisions: Vec<f64>,
+    part: Part,
     /// Each site's unweighted curvature, which for a Poisson process is its expected count.
     counts: Vec<f64>,
     normaliser: f64,
 }
-
-/// Of a log-likelihood l under q exp(r) / E[exp(r)]: log E_q[exp(r)], log E[exp(l)], l's mean and variance.
-type Moments = [f64; 4];
 
 impl<'a> GroupPosterior<'a> {
     /// `totals` are the derivatives of the whole sites' likelihoods.
@@ -54,33 +52,28 @@ impl<'a> GroupPosterior<'a> {
             }
         }
         // A site's departure from its Taylor expansion is shared among its observations by curvature.
-        let part = |(&site, own): (&usize, &[f64; 4])| {
+        let mut part = Part::default();
+        for (k, (&site, own)) in group.sites.iter().zip(&own).enumerate() {
             let total = totals[site];
             let share = if total[2] == 0.0 { 1.0 } else { (own[2] / total[2]).clamp(0.0, 1.0) };
-            (own[1] + share * (at.slopes[site] - total[1]), share * (at.precisions[site] + total[2]) - own[2])
-        };
-        let (slopes, precisions) = group.sites.iter().zip(&own).map(part).unzip();
-        Ok(Self { at, group, root, slopes, precisions, counts, normaliser })
+            part.slopes.push(own[1] + share * (at.slopes[site] - total[1]));
+            part.precisions.push(share * (at.precisions[site] + total[2]) - own[2]);
+            let is_curved = at.likelihood.curvature_scale(site..site + 1).is_finite();
+            part.shared.extend((is_curved && (LEAST_SHARE..1.0 - 1e-9).contains(&share)).then_some(k));
+        }
+        Ok(Self { at, group, root, part, counts, normaliser })
     }
 
-    /// L'a
-    fn project(&self, a: &[f64]) -> Vec<f64> {
-        self.root.iter().map(|column| dot(column, a)).collect()
-    }
-
-    /// L u
     fn lift(&self, u: &[f64]) -> Vec<f64> {
-        let mut changes = vec![0.0; self.slopes.len()];
-        self.root.iter().zip(u).for_each(|(column, &u)| add_scaled(&mut changes, u, column));
-        changes
+        lift(&self.root, u, self.counts.len())
     }
 
     fn weighted(&self, a: &[f64]) -> Vec<f64> {
-        a.iter().zip(&self.precisions).map(|(a, precision)| a * precision).collect()
+        a.iter().zip(&self.part.precisions).map(|(a, precision)| a * precision).collect()
     }
 
     pub fn score(&self, survival: bool) -> Result<Score> {
-        let (rank, b) = (self.root.len(), self.project(&self.slopes));
+        let (rank, b) = (self.root.len(), project(&self.root, &self.part.slopes));
         let weighted: Vec<Vec<f64>> = self.root.iter().map(|column| self.weighted(column)).collect();
         let m = Symmetric::from_fn(rank, |i, j| dot(&weighted[i], &self.root[j]));
         let [with, without] =
@@ -94,62 +87,48 @@ impl<'a> GroupPosterior<'a> {
         let mean = -0.5 * (0..rank).map(|i| m.get(i, i)).sum::<f64>();
         let variance = dot(&b, &b) + 0.5 * (0..rank).map(|i| dot(m.row(i), m.row(i))).sum::<f64>();
 
-        let [exact, gaussian] = self.quadratures(&self.loadings(&m))?;
+        let table = Table::new(
+            self.at,
+            self.group,
+            &self.part,
+            &vec![0.0; self.counts.len()],
+            &self.root,
+            &self.part.precisions,
+        )?;
+        let exact = table.moments(&table.exact, |k| table.exact[k] - table.gaussian[k] + table.rest[k]);
+        let gaussian = table.moments(&table.gaussian, |_| 0.0);
+        let log_rest = if log_without.is_finite() { self.log_rest(&without, &b)? } else { 0.0 };
         Ok(Score {
             lppd: self.normaliser + log_with + exact[1] - gaussian[1],
             mean: self.normaliser + mean + exact[2] - gaussian[2],
             variance: (variance + exact[3] - gaussian[3]).max(0.0),
-            log_cpo: self.normaliser + exact[0] - log_without,
+            log_cpo: self.normaliser + exact[0] - log_without - log_rest,
             pit: [if survival { self.event_probability(&without, &b).unwrap_or(f64::NAN) } else { f64::NAN };
                 2],
         })
     }
 
-    /// The predictors' covariances with M's leading direction, by a few steps of the power method.
-    fn loadings(&self, m: &Symmetric) -> Vec<f64> {
-        let unit = |u: Vec<f64>| {
-            let length = dot(&u, &u).sqrt().max(1e-300);
-            u.iter().map(|u| u / length).collect::<Vec<_>>()
-        };
-        self.lift(&(0..4).fold(unit(self.project(&self.precisions)), |u, _| unit(m.times(&u))))
-    }
-
-    /// The moments of log p under q p / g, and of log g under q, by the same rule.
-    fn quadratures(&self, loadings: &[f64]) -> Result<[Moments; 2]> {
-        let (at, sites) = (self.at, &self.group.sites);
-        let (remainders, scale) =
-            (remainders(at, sites, loadings), at.likelihood.curvature_scale(sites.iter().copied()));
-        let outer = quadrature_rule((largest(loadings.iter().copied()) / scale).max(0.5));
-        let inner = quadrature_rule(largest(remainders.iter().copied()) / scale);
-        let width = outer.0.len() * inner.0.len();
-        let (mut eta, mut gaussian) = (Vec::new(), Vec::new());
-        for (k, &site) in sites.iter().enumerate() {
-            for z in &outer.0 {
-                let changes = inner.0.iter().map(|e| loadings[k] * z + remainders[k] * e);
-                eta.extend(changes.clone().map(|change| at.eta[site] + change));
-                gaussian.extend(
-                    changes.map(|change| change * (self.slopes[k] - 0.5 * self.precisions[k] * change)),
-                );
-            }
+    /// log E[r] under the cavity, for the ratio r of the shared sites' other observations to their Gaussians.
+    fn log_rest(&self, precision: &Symmetric, b: &[f64]) -> Result<f64> {
+        if self.part.shared.is_empty() {
+            return Ok(0.0);
         }
-        let mut exact = vec![0.0; eta.len()];
-        for run in self.group.members.chunk_by(|a, b| a.0.block == b.0.block).flat_map(|all| all.chunks(256))
-        {
-            let (rows, eta) =
-                arguments(at, run.iter().map(|(member, place)| (member, &eta[place * width..][..width])));
-            let mut kernels = vec![0.0; eta.len()];
-            at.likelihood.blocks[run[0].0.block].1.kernel(&rows, &eta, &mut kernels)?;
-            for ((member, place), kernels) in run.iter().zip(kernels.chunks(width)) {
-                add_scaled(&mut exact[place * width..], member.weight, kernels);
-            }
+        let shift: Vec<f64> = self.lift(&precision.solve(b)?).iter().map(|shift| -shift).collect();
+        let colouring = precision.map_eigenvalues(|value| value.max(1e-300).sqrt().recip())?;
+        let root: Vec<Vec<f64>> = (0..b.len()).map(|k| self.lift(colouring.row(k))).collect();
+        let mut precisions = vec![0.0; shift.len()];
+        for &k in &self.part.shared {
+            precisions[k] = self.at.precisions[self.group.sites[k]] - self.part.precisions[k];
         }
-        Ok([&exact, &gaussian].map(|values| moments(values, &gaussian, &outer.1, &inner.1)))
+        let table = Table::new(self.at, self.group, &self.part, &shift, &root, &precisions)?;
+        Ok(table.moments(&table.rest, |k| table.rest[k])[0])
     }
 
     /// 1 - E[exp(-H)] under the cavity, with the cumulative hazard H as a lognormal.
     fn event_probability(&self, precision: &Symmetric, b: &[f64]) -> Result<f64> {
         let total: f64 = self.counts.iter().sum();
-        let direction = self.project(&self.counts.iter().map(|count| count / total).collect::<Vec<_>>());
+        let direction =
+            project(&self.root, &self.counts.iter().map(|count| count / total).collect::<Vec<_>>());
         let response = precision.solve(&direction)?;
         let sd = dot(&direction, &response).sqrt();
         // The intervals' variances beside the common direction raise the mean of their sum.
@@ -164,22 +143,4 @@ impl<'a> GroupPosterior<'a> {
         let (nodes, weights) = quadrature_rule(2.0 * sd);
         Ok(expectation(weights, nodes.iter().map(|z| -(-(centre + sd * z).exp()).exp_m1())))
     }
-}
-
-/// `values` and `gaussian` run over sites, then the common direction, then the site's own remainder.
-fn moments(values: &[f64], gaussian: &[f64], outer: &[f64], inner: &[f64]) -> Moments {
-    let log_inner: Vec<f64> = inner.iter().map(|weight| weight.ln()).collect();
-    let (mut given, mut weights) = (vec![[0.0; 4]; outer.len()], Vec::new());
-    for (k, (values, gaussian)) in values.chunks(inner.len()).zip(gaussian.chunks(inner.len())).enumerate() {
-        let tilted = || log_inner.iter().zip(values).zip(gaussian).map(|((weight, l), g)| weight + l - g);
-        let twice = weigh(&mut weights, tilted().zip(values).map(|(log, l)| log + l));
-        let ratio = weigh(&mut weights, tilted());
-        let (mean, variance) = mean_and_variance(&weights, values);
-        add_scaled(&mut given[k % outer.len()], 1.0, &[ratio, twice, mean, variance]);
-    }
-    let [twice, ratio] =
-        [1, 0].map(|k| weigh(&mut weights, outer.iter().zip(&given).map(|(w, given)| w.ln() + given[k])));
-    let (mean, between) =
-        mean_and_variance(&weights, &given.iter().map(|given| given[2]).collect::<Vec<_>>());
-    [ratio, twice - ratio, mean, between + expectation(&weights, given.iter().map(|given| given[3]))]
 }

@@ -5,6 +5,7 @@
 
 mod accuracy;
 mod evidence;
+mod group_quadrature;
 mod group_score;
 mod groups;
 mod modes;
@@ -96,16 +97,16 @@ fn tally(
     Ok(tallies)
 }
 
-/// A Laplace approximation's cavities sit at modes, not means. This is expectation propagation from
-/// such an approximation, and `None` for any other or where it does not settle.
-fn propagated<'a>(laplace: &Conditional<'a>) -> Result<Option<Conditional<'a>>> {
-    if laplace.mode_to_mean.is_none() {
+/// Expectation propagation from an approximation, or `None` where that is exact or the sweeps do not
+/// settle. A Laplace approximation's cavities sit at modes, not means; and errors in the variances that
+/// no marginal shows add up over the rows, so the tolerance is tighter than a fit's.
+fn propagated<'a>(from: &Conditional<'a>) -> Result<Option<Conditional<'a>>> {
+    if from.model.observations.is_quadratic() {
         return Ok(None);
     }
     let attempt = || -> Result<_> {
-        let mut better =
-            Conditional::transported(laplace.model, &theta_of(laplace), &laplace.x, &laplace.excess()?)?;
-        better.propagate(&laplace.clusters(), 1.0)?;
+        let mut better = Conditional::transported(from.model, &theta_of(from), &from.x, &from.excess()?)?;
+        better.propagate_within(0.003, &from.clusters(), 1.0)?;
         Ok(Some(better))
     };
     attempt().or_else(|error: Error| if error.is_recoverable() { Ok(None) } else { Err(error) })

@@ -122,7 +122,7 @@ impl Stencil {
 }
 
 /// The sds that the sites' predictors have beside a common direction.
-pub fn remainders(at: &Conditional, sites: &[usize], loadings: &[f64]) -> Vec<f64> {
+fn remainders(at: &Conditional, sites: &[usize], loadings: &[f64]) -> Vec<f64> {
     let remainder =
         |(&site, loading): (&usize, &f64)| (at.covariance.rows[site] - loading * loading).max(0.0).sqrt();
     sites.iter().zip(loadings).map(remainder).collect()

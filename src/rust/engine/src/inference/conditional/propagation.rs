@@ -71,7 +71,11 @@ impl<'a> Conditional<'a> {
     }
 
     /// Updates all sites at once until they settle.
-    pub fn propagate(&mut self, clusters: &Clusters, mut damping: f64) -> Result<()> {
+    pub fn propagate(&mut self, clusters: &Clusters, damping: f64) -> Result<()> {
+        self.propagate_within(TOLERANCE, clusters, damping)
+    }
+
+    pub fn propagate_within(&mut self, tolerance: f64, clusters: &Clusters, mut damping: f64) -> Result<()> {
         self.mode_to_mean = None;
         let mut last = f64::INFINITY;
         for _ in 0..MAX_SWEEPS {
@@ -85,7 +89,7 @@ impl<'a> Conditional<'a> {
             if !(log_ratio + size).is_finite() {
                 break;
             }
-            if size < TOLERANCE {
+            if size < tolerance {
                 // The evidence is stationary at the fixed point, so it need not see the last step.
                 self.log_evidence = self.evidence(self.log_prior(&self.x).0 + log_ratio);
                 self.thirds = updates.iter().map(|update| update.third).collect();

@@ -6,7 +6,8 @@ identification_findings <- function(fit, free) {
   if (length(sds) < 2L) return(NULL)
   design <- fit$posterior$design
   variances <- t(matrix(design$values, length(hypers))[sds, , drop = FALSE]^2)
-  centred <- variances - rep(design$weights %*% variances, each = nrow(variances))
+  # Each variance is taken over its mean, so that `covariance` has squared coefficients of variation.
+  centred <- variances / rep(design$weights %*% variances, each = nrow(variances)) - 1
   covariance <- crossprod(centred * sqrt(design$weights))
   correlation <- covariance / sqrt(tcrossprod(diag(covariance)))
   correlation[is.na(correlation)] <- 0
@@ -14,16 +15,16 @@ identification_findings <- function(fit, free) {
   twins <- twin_variances(fit$model, sds)
   pair <- twins %||% sds[arrayInd(which.min(correlation), dim(correlation))[2:1]]
   value <- correlation[match(pair[1L], sds), match(pair[2L], sds)]
+  # With many rows the sum is known far better than the split, even if that too is known well.
+  is_open <- all(diag(covariance)[match(pair, sds)] > 0.45^2)
   labels <- vapply(hypers[pair], hyper_label, "")
   is_noise <- !pair[2L] %in% unlist(lapply(fit$model$blocks, `[[`, "hyper_index"))
   list(finding(
-    "identification", value, problem = !is.null(twins) || value < -0.9, term = labels[1L],
+    "identification", value, term = labels[1L],
+    problem = !is.null(twins) || (is_open && value < -0.96), note = is_open && value < -0.85,
     "The data cannot tell ", backtick(labels[1L]), " from ", backtick(labels[2L]),
-    if (is.null(twins)) "" else if (is_noise) {
-      ": an independent effect for each Gaussian row is the same as residual noise"
-    } else {
-      ": the two terms have the same groups"
-    },
+    if (length(twins) && is_noise) ": an independent effect for each Gaussian row is the same as residual noise",
+    if (length(twins) && !is_noise) ": the two terms have the same groups",
     ". Only the sum of their variances is known, and the priors decide how it is split. Remove ",
     if (is_noise) "the term" else "one of the terms", ", or fix one of the two sds."
   ))

@@ -17,7 +17,7 @@ hyper_findings <- function(fit, found, free) {
   remedy <- "a more informative prior or a fixed value."
   edge <- free[which.max(found$edge_density[free])]
   masses <- numeric(length(hypers))
-  for (k in which(found$second_rise > 0.1)) masses[k] <- second_mode_mass(hypers[[k]], fit$posterior$hypers[[k]])
+  for (k in free) masses[k] <- second_mode_mass(hypers[[k]], fit$posterior$hypers[[k]])
   split <- free[which.max(masses[free])]
   list(
     finding(
@@ -53,10 +53,12 @@ hyper_label <- function(hyper) if (is.na(hyper$level)) hyper$term else row_label
 # The most mass that a valley cuts off. The density is taken on the unbounded scale, on which a finite
 # density at a bound is no mode.
 second_mode_mass <- function(hyper, marginal) {
-  distances <- list(marginal$x - hyper$lower, hyper$upper - marginal$x)[is.finite(c(hyper$lower, hyper$upper))]
-  density <- Reduce(`*`, distances, marginal$density)
-  is_valley <- density < 0.6 * pmin.int(cummax(density), rev(cummax(rev(density))))
-  max(0, pmin.int(marginal$cdf, 1 - marginal$cdf)[is_valley], na.rm = TRUE)
+  density <- marginal$density
+  if (hyper$lower > -Inf) density <- density * (marginal$x - hyper$lower)
+  if (hyper$upper < Inf) density <- density * (hyper$upper - marginal$x)
+  backwards <- rev(seq_along(density))
+  cdf <- marginal$cdf[density < 0.6 * pmin.int(cummax(density), cummax(density[backwards])[backwards])]
+  max(0, pmin.int(cdf, 1 - cdf), na.rm = TRUE)
 }
 
 # For a strategy that the user chose, `latent_correction` is the distance from a mode to its mean.
@@ -64,13 +66,20 @@ method_finding <- function(fit, found) {
   strategy <- fit$control$strategy
   size <- found$latent_correction
   term <- if (size > 0) target_label(fit, found$corrected_target) else NA_character_
-  if (strategy == "auto") {
-    owners <- c("the fixed effects", backtick(block_labels(fit$model$blocks)))
+  if (found$correction_failed) {
+    owners <- enumerate(c("the fixed effects", sprintf("`%s`", block_labels(fit$model$blocks))))
     return(finding(
-      "correction", max(size, found$hyper_correction), problem = found$correction_failed, term = term,
-      "The Laplace approximation for ", enumerate(owners), " could be neither checked nor corrected, which ",
-      "happens with separated data or with outliers that the likelihood can explain in two ways. Use more ",
+      "correction", NA, problem = TRUE,
+      "The Laplace approximation for ", owners, " could be neither checked nor corrected, which happens with ",
+      "outliers that the likelihood can explain in two ways. Use a family with lighter tails or more ",
       "informative priors, or compare with `strategy = \"laplace\"` in `lgm_control()`."
+    ))
+  }
+  if (strategy == "auto") {
+    return(finding(
+      "correction", max(size, found$hyper_correction), note = size > 1, term = term,
+      "A correction of ", signif(size, 2L), " sd was applied to ", backtick(term), ". That is reliable for a ",
+      "log-concave likelihood; with another, the effect may have two modes, which the fit does not show."
     ))
   }
   finding(

@@ -12,15 +12,16 @@
 #' | `integration` | the error in the log density of the hyperparameters | above 0.25 (a note) or 0.4 |
 #' | `edge` | the density where the integration had to stop, relative to the top | above 0.1 |
 #' | `second_mode` | the mass beyond a valley of under 60% of the lower peak | above 0.05 |
-#' | `correction` | how far `"auto"` moved the simplified Laplace answer, in sds | no correction worked |
+#' | `correction` | how far `"auto"` moved the Laplace answer, in sds | above 1 (a note), or it failed |
 #' | `strategy` | with another `strategy`, the farthest that a mean is from its mode, in sds | see below |
-#' | `identification` | the lowest correlation of two variances | below -0.9, or see below |
+#' | `identification` | the lowest correlation of two variances | below -0.85 (a note) or -0.96 |
 #' | `prior_conflict` | the distance of the posterior from the prior, in sds | above 3.3 (a note) |
 #' | `prior_weight` | the posterior variance over the prior variance | above 0.8 (a note) |
 #'
 #' `"gaussian"` leaves the distance from mode to mean out, and is unsafe above 0.5. The other strategies
-#' correct it to first order, and are unsafe above 2. An independent effect for each row of a Gaussian
-#' response is never identified beside the residual sd, nor are two such terms on the same groups. The prior
+#' correct it to first order, and are unsafe above 2. `identification` concerns only variances whose
+#' coefficients of variation exceed 0.45. But an independent effect for each row of a Gaussian
+#' response is always a problem beside the residual sd, as are two such terms on the same groups. The prior
 #' checks of a hyperparameter are made on the scale on which its prior is standard normal.
 #'
 #' `thorough = TRUE` adds the checks of Rue, Martino and Chopin (2009, section 4), at the heaviest

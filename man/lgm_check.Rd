@@ -33,10 +33,10 @@ for that see \code{\link[=augment.lgm_fit]{augment.lgm_fit()}}.
    check \tab value \tab not \code{"ok"} when \cr
    \code{convergence} \tab 1 if the search found the hyperparameters' mode \tab it did not \cr
    \code{curvature} \tab 1 if the posterior is concave there \tab it is not (a note) \cr
-   \code{integration} \tab the error in the log density of the hyperparameters \tab above 0.25 (a note) or 0.6 \cr
+   \code{integration} \tab the error in the log density of the hyperparameters \tab above 0.25 (a note) or 0.4 \cr
    \code{edge} \tab the density where the integration had to stop, relative to the top \tab above 0.1 \cr
    \code{second_mode} \tab the mass beyond a valley of under 60\% of the lower peak \tab above 0.05 \cr
-   \code{correction} \tab how far \code{"auto"} moved the simplified Laplace answer, in sds \tab no correction worked \cr
+   \code{correction} \tab how far \code{"auto"} moved the Laplace answer, in sds \tab above 1 (a note), or it failed \cr
    \code{strategy} \tab with another \code{strategy}, the farthest that a mean is from its mode, in sds \tab see below \cr
    \code{identification} \tab the lowest correlation of two variances \tab below -0.9, or see below \cr
    \code{prior_conflict} \tab the distance of the posterior from the prior, in sds \tab above 3.3 (a note) \cr

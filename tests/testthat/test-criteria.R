@@ -134,8 +134,11 @@ test_that("rows and groups match refits when there are hyperparameters", {
   for (formula in c(y ~ x + offset(log(e)) + iid(g, sd = prior_pc_sd(2, 0.01)), y ~ x + iid(id))) {
     fit_to <- function(d) vague_fit(formula, d, poisson())
     fit <- fit_to(d)
-    rows <- c(1, which.max(d$y), which.min(d$y))
-    expect_lt(max(abs(lgm_cv(fit)$elpd[rows] - vapply(rows, function(i) refitted_elpd(fit_to, d, i), 0))), 0.05)
+    rows <- c(which.max(d$y), 1:5)
+    errors <- abs(lgm_cv(fit)$elpd[rows] - vapply(rows, function(i) refitted_elpd(fit_to, d, i), 0))
+    expect_lt(max(errors[-1]), 0.03)
+    # The largest count lies in its cavity's far tail, which is the least Gaussian part.
+    expect_lt(errors[1], 0.15)
     refits <- vapply(1:4, function(g) refitted_elpd(fit_to, d, d$g == g), 0)
     expect_lt(max(abs(lgm_cv(fit, ~g)$elpd[1:4] - refits)), 0.1)
   }

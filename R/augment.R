@@ -63,7 +63,8 @@ augmented_rows <- function(response, data) {
     names <- all.vars(observation$formula)
     values <- lapply(names, function(name) data[[name]] %||% get0(name, response$scope))
     is_column <- vapply(values, function(value) is.atomic(value) && NROW(value) == size, NA)
-    data <- structure(values[is_column], names = names[is_column], class = "data.frame", row.names = seq_len(size))
+    data <- values[is_column]
+    attributes(data) <- list(names = names[is_column], class = "data.frame", row.names = seq_len(size))
   }
   if (is.null(response$selected)) data else data[response$selected, , drop = FALSE]
 }

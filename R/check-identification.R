@@ -19,12 +19,16 @@ identification_findings <- function(fit, free) {
   is_open <- all(diag(covariance)[match(pair, sds)] > 0.45^2)
   labels <- vapply(hypers[pair], hyper_label, "")
   is_noise <- !pair[2L] %in% unlist(lapply(fit$model$blocks, `[[`, "hyper_index"))
+  reason <- if (is_noise) {
+    ": an independent effect for each Gaussian row is the same as residual noise"
+  } else {
+    ": the two terms have the same groups"
+  }
   list(finding(
     "identification", value, term = labels[1L],
     problem = !is.null(twins) || (is_open && value < -0.96), note = is_open && value < -0.85,
     "The data cannot tell ", backtick(labels[1L]), " from ", backtick(labels[2L]),
-    if (length(twins) && is_noise) ": an independent effect for each Gaussian row is the same as residual noise",
-    if (length(twins) && !is_noise) ": the two terms have the same groups",
+    if (length(twins)) reason,
     ". Only the sum of their variances is known, and the priors decide how it is split. Remove ",
     if (is_noise) "the term" else "one of the terms", ", or fix one of the two sds."
   ))
@@ -36,19 +40,22 @@ twin_variances <- function(model, sds) {
   # Another use of a term sees it without its twin.
   uses <- tabulate(vapply(parts, function(part) if (part$kind == "block") part$source else 0, 0))
   for (response in model$responses) {
-    effects <- Filter(function(effect) effect$sd %in% sds, independent_effects(model, response, uses))
+    effects <- c(independent_effects(model, response, uses), noise_effect(response))
+    effects <- Filter(function(effect) effect$sd %in% sds, effects)
     sizes <- vapply(effects, `[[`, 0, "size")
-    for (second in which(duplicated(sizes))) {
-      for (first in which(sizes[seq_len(second - 1L)] == sizes[second])) {
-        groups <- lapply(effects[c(first, second)], function(effect) match(effect$index, effect$index))
-        if (identical(groups[[1L]], groups[[2L]])) return(c(effects[[first]]$sd, effects[[second]]$sd))
-      }
+    if (!anyDuplicated(sizes)) next
+    effects <- effects[sizes %in% sizes[duplicated(sizes)]]
+    groups <- lapply(effects, function(effect) match(effect$index, effect$index))
+    second <- anyDuplicated(groups)
+    if (second > 0L) {
+      first <- Position(function(other) identical(other, groups[[second]]), groups)
+      return(c(effects[[first]]$sd, effects[[second]]$sd))
     }
   }
   NULL
 }
 
-# A response's plain `iid()` terms, and last its Gaussian noise, which is one with a level for each row.
+# A response's plain `iid()` terms.
 independent_effects <- function(model, response, uses) {
   effects <- lapply(response$parts, function(part) {
     if (part$kind != "block" || length(part$values) != 1L || uses[part$source] != 1L) return(NULL)
@@ -56,11 +63,14 @@ independent_effects <- function(model, response, uses) {
     if (block$sides$main$model != "iid" || length(block$hyper_index) != 1L) return(NULL)
     list(sd = block$hyper_index, size = block$size, index = part$values[[1L]])
   })
-  observed <- response$observed
-  # Weights count a row several times, which does tell its effect from its noise.
-  if (observed$task$kind == "gaussian" && observed$task$link == "identity" && all(observed$weights %in% 0:1)) {
-    size <- length(response$rows)
-    effects <- c(effects, lapply(response$hyper_index, function(k) list(sd = k, size = size, index = seq_len(size))))
-  }
   effects[lengths(effects) > 0L]
+}
+
+# Gaussian noise is such a term with a level for each row, unless weights count a row several times.
+noise_effect <- function(response) {
+  family <- response$observed$task
+  weights <- response$observed$weights
+  if (family$kind != "gaussian" || family$link != "identity" || !all(weights %in% 0:1)) return(NULL)
+  size <- length(response$rows)
+  lapply(response$hyper_index, function(k) list(sd = k, size = size, index = seq_len(size)))
 }

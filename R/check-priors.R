@@ -17,7 +17,7 @@ prior_findings <- function(fit) {
       "prior_conflict", conflict, 3.3, "The data put ",
       " far in the tail of its prior. Check the prior's units, or widen it."
     ),
-    worst("prior_weight", weight, 0.8, "The data say little about ", ", so its posterior is nearly its prior.")
+    worst("prior_weight", weight, 0.8, "The data say little about ", ", which nearly keeps its prior.")
   )
 }
 
@@ -25,7 +25,7 @@ prior_findings <- function(fit) {
 # the covariates' means, which is not the reported quantity.
 coefficient_scores <- function(fit) {
   posterior <- tidy(fit, "fixed")
-  priors <- lapply(fit$model$responses, function(response) response$fixed$priors[c("mean", "sd", "is_default")])
+  priors <- lapply(fit$model$responses, function(response) response$fixed$priors)
   priors <- bind_columns(unname(priors))
   kept <- !(priors$is_default & endsWith(posterior$term, "(Intercept)"))
   list(

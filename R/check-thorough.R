@@ -11,7 +11,7 @@ accuracy_findings <- function(fit) {
     term <- if (values[worst] > 1e-9) target_label(fit, worst) else NA_character_
     finding(
       check, values[worst], problem = values[worst] > limit, term = term,
-      "Expectation propagation gives a different posterior for ", backtick(term), ". Use `strategy = \"auto\"`."
+      "Expectation propagation gives another posterior for ", backtick(term), ". Use `strategy = \"auto\"`."
     )
   }
   needs <- "so the posterior may be far from Gaussian, and needs the corrections of `strategy = \"auto\"`."
@@ -46,8 +46,8 @@ missed_mode_findings <- function(fit) {
   term <- if (masses[top] > 0) hyper_label(fit$model$hypers[[free[axis]]]) else NA_character_
   list(finding(
     "missed_mode", masses[top], problem = masses[top] > 0.05, term = term,
-    "The fit has missed a mode with ", backtick(term), " near ", signif(values[axis, top], 2L), ", which has ",
-    "about ", round(100 * masses[top]), "% of the mass. Give it a prior that agrees with the data, such as ",
-    "the default."
+    "The fit has missed a mode with ", backtick(term), " near ", signif(values[axis, top], 2L),
+    ", which has about ", round(100 * masses[top]), "% of the mass. Give it a prior that agrees with the ",
+    "data, such as the default."
   ))
 }

@@ -3,9 +3,10 @@
 trust_findings <- function(fit, in_full = TRUE) {
   found <- fit$posterior$diagnostics
   free <- which(lengths(fit$posterior$hypers) > 0L)
+  is_corrected <- fit$control$strategy == "auto" && !found$correction_failed
   c(
     if (length(free)) hyper_findings(fit, found, free),
-    if (in_full || found$correction_failed || fit$control$strategy != "auto") list(method_finding(fit, found)),
+    if (in_full || !is_corrected) list(method_finding(fit, found)),
     identification_findings(fit, free)
   )
 }
@@ -22,7 +23,8 @@ hyper_findings <- function(fit, found, free) {
   list(
     finding(
       "convergence", found$converged, problem = !found$converged,
-      "The search for the posterior mode of ", all_labels(), " did not converge. Give the least known ", remedy
+      "The search for the posterior mode of ", all_labels(), " did not converge. ",
+      "Give the least known ", remedy
     ),
     finding(
       "curvature", found$is_concave, note = !found$is_concave,
@@ -36,14 +38,14 @@ hyper_findings <- function(fit, found, free) {
     ),
     finding(
       "edge", found$edge_density[edge], problem = found$edge_density[edge] > 0.1, term = label(edge),
-      "The posterior of ", backtick(label(edge)), " is still high where it can no longer be computed, so part ",
-      "of it is missing. Give it ", remedy
+      "The posterior of ", backtick(label(edge)), " is still high where it can no longer be computed, ",
+      "so part of it is missing. Give it ", remedy
     ),
     finding(
       "second_mode", masses[split], problem = masses[split] > 0.05, term = label(split),
-      "The posterior of ", backtick(label(split)), " has a second mode with about ", round(100 * masses[split]),
-      "% of the mass, which a mean and an interval describe badly. Look at `marginals()`, and give it a prior ",
-      "that agrees with the data or rules one mode out."
+      "The posterior of ", backtick(label(split)), " has a second mode with about ",
+      round(100 * masses[split]), "% of the mass, which a mean and an interval describe badly. Look at ",
+      "`marginals()`, and give it a prior that agrees with the data or rules one mode out."
     )
   )
 }
@@ -57,8 +59,10 @@ second_mode_mass <- function(hyper, marginal) {
   if (hyper$lower > -Inf) density <- density * (marginal$x - hyper$lower)
   if (hyper$upper < Inf) density <- density * (hyper$upper - marginal$x)
   backwards <- rev(seq_along(density))
-  cdf <- marginal$cdf[density < 0.6 * pmin.int(cummax(density), cummax(density[backwards])[backwards])]
-  max(0, pmin.int(cdf, 1 - cdf), na.rm = TRUE)
+  level <- density / pmin.int(cummax(density), cummax(density[backwards])[backwards])
+  if (!any(level < 0.6, na.rm = TRUE)) return(0)
+  cdf <- marginal$cdf[which(level < 0.6 & diff(c(1, level)) < 0 & diff(c(level, 1)) >= 0)]
+  max(0, pmin.int(cdf, 1 - cdf))
 }
 
 # For a strategy that the user chose, `latent_correction` is the distance from a mode to its mean.
@@ -70,21 +74,21 @@ method_finding <- function(fit, found) {
     owners <- enumerate(c("the fixed effects", sprintf("`%s`", block_labels(fit$model$blocks))))
     return(finding(
       "correction", NA, problem = TRUE,
-      "The Laplace approximation for ", owners, " could be neither checked nor corrected, which happens with ",
-      "outliers that the likelihood can explain in two ways. Use a family with lighter tails or more ",
+      "The Laplace approximation for ", owners, " could be neither checked nor corrected, which happens ",
+      "with outliers that the likelihood can explain in two ways. Use a family with lighter tails or more ",
       "informative priors, or compare with `strategy = \"laplace\"` in `lgm_control()`."
     ))
   }
   if (strategy == "auto") {
     return(finding(
       "correction", max(size, found$hyper_correction), note = size > 1, term = term,
-      "A correction of ", signif(size, 2L), " sd was applied to ", backtick(term), ". That is reliable for a ",
-      "log-concave likelihood; with another, the effect may have two modes, which the fit does not show."
+      "A correction of ", signif(size, 2L), " sd was applied to ", backtick(term), ". That is reliable ",
+      "for a log-concave likelihood; with another, the effect may have two modes, which the fit does not show."
     ))
   }
   finding(
     "strategy", size, problem = size > if (strategy == "gaussian") 0.5 else 2, term = term,
-    "The posterior of ", backtick(term), " is too far from Gaussian for `strategy = \"", strategy, "\"`: its ",
-    "mean is about ", signif(size, 2L), " sd from its mode. Use `strategy = \"auto\"`."
+    "The posterior of ", backtick(term), " is too far from Gaussian for `strategy = \"", strategy, "\"`: ",
+    "its mean is about ", signif(size, 2L), " sd from its mode. Use `strategy = \"auto\"`."
   )
 }

@@ -73,7 +73,8 @@ print.lgm_check <- function(x, ...) {
 
 verdict <- function(checks) {
   listed <- function(status) toString(gsub("_", " ", unique(checks$check[checks$status == status])))
-  if (any(checks$status == "problem")) return(paste0("do not trust this fit as it stands (", listed("problem"), ")."))
+  problems <- listed("problem")
+  if (nzchar(problems)) return(paste0("do not trust this fit as it stands (", problems, ")."))
   if (all(checks$status == "ok")) return("no problem found.")
   paste0("no problem found, but see the notes (", listed("note"), ").")
 }

@@ -33,7 +33,7 @@ compare <- function(..., criterion = "loo", groups = NULL, response = NULL) {
   for (name in names(fits)[-1L]) refuse_other_rows(responses[c(names(fits)[1L], name)])
   pointwise <- lapply(names(fits), function(name) {
     if (criterion == "loo") return(lgm_cv(fits[[name]], groups, response = judged[[name]])$elpd)
-    unlist(lapply(responses[[name]], function(response) elpd_waic(pointwise_criteria(fits[[name]], response))))
+    unlist(lapply(responses[[name]], function(own) elpd_waic(pointwise_criteria(fits[[name]], own))))
   })
   ranking <- order(vapply(pointwise, sum, 0), decreasing = TRUE)
   pointwise <- pointwise[ranking]

@@ -83,14 +83,19 @@ data_size <- function(response) {
   NROW(evaluate(response$observation$formula[[2L]], response$observation$data, response$scope))
 }
 
-# The label of each informative row.
-group_labels <- function(response, groups, is_joint) {
-  if (is.list(groups) && !is.data.frame(groups) && !is.null(response$name)) {
-    if (!response$name %in% names(groups)) abort("`groups` has no element ", backtick(response$name), ".")
-    groups <- groups[[response$name]]
-  } else if (is_joint && !inherits(groups, "formula")) {
+groups_of_response <- function(response, groups, is_joint) {
+  if (identical(class(groups), "list") && !is.null(response$name)) {
+    return(groups[[response$name]] %||% abort("`groups` has no element ", backtick(response$name), "."))
+  }
+  if (is_joint && !inherits(groups, "formula")) {
     abort("With several responses, `groups` must be a formula, or a list named by response.")
   }
+  groups
+}
+
+# The label of each informative row.
+group_labels <- function(response, groups, is_joint) {
+  groups <- groups_of_response(response, groups, is_joint)
   size <- data_size(response)
   if (inherits(groups, "formula") && length(groups) == 2L && length(all.vars(groups))) {
     variables <- as.list(attr(stats::terms(groups, allowDotAsName = TRUE), "variables"))[-1L]

@@ -38,15 +38,16 @@ for that see \code{\link[=augment.lgm_fit]{augment.lgm_fit()}}.
    \code{second_mode} \tab the mass beyond a valley of under 60\% of the lower peak \tab above 0.05 \cr
    \code{correction} \tab how far \code{"auto"} moved the Laplace answer, in sds \tab above 1 (a note), or it failed \cr
    \code{strategy} \tab with another \code{strategy}, the farthest that a mean is from its mode, in sds \tab see below \cr
-   \code{identification} \tab the lowest correlation of two variances \tab below -0.9, or see below \cr
+   \code{identification} \tab the lowest correlation of two variances \tab below -0.85 (a note) or -0.96 \cr
    \code{prior_conflict} \tab the distance of the posterior from the prior, in sds \tab above 3.3 (a note) \cr
    \code{prior_weight} \tab the posterior variance over the prior variance \tab above 0.8 (a note) \cr
 }
 
 
 \code{"gaussian"} leaves the distance from mode to mean out, and is unsafe above 0.5. The other strategies
-correct it to first order, and are unsafe above 2. An independent effect for each row of a Gaussian
-response is never identified beside the residual sd, nor are two such terms on the same groups. The prior
+correct it to first order, and are unsafe above 2. \code{identification} concerns only variances whose
+coefficients of variation exceed 0.45. But an independent effect for each row of a Gaussian
+response is always a problem beside the residual sd, as are two such terms on the same groups. The prior
 checks of a hyperparameter are made on the scale on which its prior is standard normal.
 
 \code{thorough = TRUE} adds the checks of Rue, Martino and Chopin (2009, section 4), at the heaviest

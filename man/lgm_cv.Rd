@@ -33,10 +33,10 @@ approximation from expectation propagation, and its true likelihood is integrate
 The points are then reweighted:
 \deqn{1 / p(y_G \mid y_{-G}) = E[1 / p(y_G \mid y_{-G}, \theta) \mid y].}{
   1 / p(y_G | y_-G) = E[1 / p(y_G | y_-G, theta) | y].}
-The first step is exact for a Gaussian likelihood, and otherwise least accurate for outliers, whose \code{elpd}
-may be off by 0.1 or so. The second fails for a group that largely decides the
-hyperparameters by itself, and a warning names such groups. A group may depend on at most 2,000 latent
-nodes, and cannot be predicted if it alone informs a flat direction of an intrinsic term.
+The first step is exact for a Gaussian likelihood, and otherwise least accurate for outliers, whose
+\code{elpd} may be off by 0.1 or so. The second fails for a group that largely decides the hyperparameters by
+itself, and a warning names such groups. A group may depend on at most 2,000 latent nodes, and cannot be
+predicted if it alone informs a flat direction of an intrinsic term.
 }
 \examples{
 fit <- lgm(weight ~ Time + (1 | Chick), ChickWeight)

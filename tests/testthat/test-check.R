@@ -45,10 +45,11 @@ test_that("ordinary fits pass in silence, also after a large correction", {
 
 test_that("variances that only add up are named", {
   d <- checked_data()
-  expect_distrusted(lgm(y ~ x + (1 | id), d), "identification", "`iid(id).sd` from `gaussian.sd`: an independent")
+  expect_distrusted(lgm(y ~ x + (1 | id), d), "identification", "`iid(id).sd` from `gaussian.sd`: an")
   d$site <- letters[d$g]
   expect_distrusted(lgm(y ~ x + (1 | g) + (1 | site), d), "identification", "the same groups")
-  expect_distrusted(lgm(y ~ x + ar1(id, rho = 0.01), checked_data(rows = 2000)), "identification", "`ar1(id).sd`")
+  long <- checked_data(rows = 2000)
+  expect_distrusted(lgm(y ~ x + ar1(id, rho = 0.01), long), "identification", "`ar1(id).sd`")
   expect_silent(lgm(y ~ x + (1 | id), d, family_gaussian(sd = 0.5)))
   expect_silent(lgm(y ~ x + (1 | id), d, family_gaussian(se = rep(0.5, 120))))
   expect_silent(lgm(b ~ x + (1 | id), d, binomial()))
@@ -108,11 +109,11 @@ test_that("a second mode is weighed, whether or not the fit found it", {
   # One group says next to nothing about the sd, so its posterior is its prior.
   d <- checked_data(0, 6, 1)
   fit_with <- function(width) {
-    prior <- prior_custom(function(sd) log(0.7 * dlnorm(sd, log(0.2), width) + 0.3 * dlnorm(sd, log(2), width)))
+    prior <- prior_custom(function(s) log(0.7 * dlnorm(s, log(0.2), width) + 0.3 * dlnorm(s, log(2), width)))
     lgm(y ~ iid(g, sd = prior), d, family_gaussian(sd = 1), prior_intercept = flat())
   }
   fit <- expect_distrusted(fit_with(0.5), "second_mode", "`iid(g).sd`")
-  expect_equal(check_row(fit, "second_mode")$value, 0.3, tolerance = 0.25)
+  expect_equal(check_row(fit, "second_mode")$value, 0.3, tolerance = 0.1)
   missed <- check_row(fit_with(0.15), "missed_mode", thorough = TRUE)
   expect_equal(missed$value, 0.3, tolerance = 0.02)
   expect_match(missed$message, "`iid(g).sd` near 2,", fixed = TRUE)

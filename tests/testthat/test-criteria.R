@@ -1,13 +1,12 @@
 # A Gaussian model with fixed sds, for which everything is dense algebra.
-gaussian_case <- function() {
-  d <- grouped_counts(40, 8)
+gaussian_case <- function(d) {
   d$x <- round(d$x) # so that some rows share their predictor
   d$o <- d$z
   fit <- lgm(
     v ~ x + offset(o) + iid(g, sd = 0.7), d, family_gaussian(sd = 0.5),
     prior = prior_normal(0, 3), prior_intercept = prior_normal(0, 3)
   )
-  a <- cbind(1, d$x, indicators(d$g))
+  a <- cbind(1, d$x, diag(8)[d$g, ])
   prior <- diag(c(9, 9, rep(0.49, 8)))
   list(d = d, fit = fit, a = a, prior = prior, y = d$v - d$o)
 }
@@ -25,7 +24,7 @@ vague_fit <- function(formula, d, family, ...) {
 }
 
 test_that("a Gaussian model's criteria match their closed forms", {
-  case <- gaussian_case()
+  case <- gaussian_case(grouped_counts(40, 8))
   exact <- gaussian_posterior(case$y, case$a, case$prior, 0.5)
   error <- case$y - drop(case$a %*% exact$mean)
   variance <- rowSums((case$a %*% exact$covariance) * case$a)
@@ -49,7 +48,7 @@ test_that("a Gaussian model's criteria match their closed forms", {
 })
 
 test_that("Gaussian groups match dense algebra, whether or not they follow the model's", {
-  case <- gaussian_case()
+  case <- gaussian_case(grouped_counts(40, 8))
   evidence <- function(rows) gaussian_posterior(case$y[rows], case$a[rows, ], case$prior, 0.5)$log_evidence
   for (labels in list(case$d$g, case$d$f)) {
     exact <- vapply(unique(labels), function(label) evidence(TRUE) - evidence(labels != label), 0)
@@ -80,7 +79,8 @@ test_that("weights, offsets and equal rows at one predictor match quadrature", {
   expect_equal(augment(fit)$.cpo, c(1 / colSums(p * exp(-l)), NA, NA), tolerance = 1e-4)
   waic <- -2 * sum(log(colSums(p * exp(l))) - colSums(p * l^2) + colSums(p * l)^2)
   expect_equal(glance(fit)$waic, waic, tolerance = 1e-4)
-  expect_equal(lgm_cv(fit, c(1, 2, 1, 2, 3, 3, 3))$elpd[1], -log(sum(p * exp(-l[, 1] - l[, 3]))), tolerance = 0.01)
+  together <- -log(sum(p * exp(-l[, 1] - l[, 3])))
+  expect_equal(lgm_cv(fit, c(1, 2, 1, 2, 3, 3, 3))$elpd[1], together, tolerance = 1e-3)
 })
 
 test_that("binary clusters with a large sd match quadrature", {
@@ -179,7 +179,7 @@ test_that("responses that share nothing keep their own criteria", {
   expect_lt(max(abs(glance(joint) - glance(apart[[1]]) - glance(apart[[2]]))), 0.05)
   expect_equal(glance(joint, response = "b")[-(2:3)], glance(apart[[2]])[-(2:3)], tolerance = 1e-5)
   expect_equal(augment(joint)$b, augment(apart[[2]]), tolerance = 1e-5)
-  expect_equal(residuals(joint, "quantile", response = "b"), residuals(apart[[2]], "quantile"), tolerance = 1e-5)
+  expect_equal(residuals(joint, "quantile")$b, residuals(apart[[2]], "quantile"), tolerance = 1e-5)
   together <- lgm_cv(joint, ~g)
   expect_equal(together$elpd, lgm_cv(apart[[1]], ~g)$elpd + lgm_cv(apart[[2]], ~g)$elpd, tolerance = 2e-3)
   expect_identical(lgm_cv(joint, list(a = d$g, b = d$g[1:30])), together)

@@ -12,6 +12,7 @@
 #' @param ... Must be empty.
 #' @return
 #' * `coef()`, `fixef()`: the fixed effects, as a named vector.
+#' * `vcov()`: their posterior covariance matrix.
 #' * `ranef()`: a list with a data frame for each latent term, as from `tidy(object, "random")`.
 #' * `confint()`: a matrix of lower and upper limits.
 #' * `fitted()`: the mean response of each row of the data, `NA` for those that were left out. It is

@@ -10,6 +10,8 @@ generics::tidy
 #' @param conf.level The probability of the equal-tailed credible interval.
 #' @param conf.int Accepted as in broom. The interval is always given.
 #' @param ... Must be empty.
+#' @param exponentiate Whether to summarise the exponential of each fixed and random effect: a rate, odds or
+#'   hazard ratio, with its own mean, sd and mode. Hyperparameters stay as they are.
 #' @return A data frame with a row for each quantity. Hyperparameters that were fixed have none.
 #'
 #'   | column | meaning |
@@ -25,10 +27,12 @@ generics::tidy
 #' tidy(fit)
 #' head(tidy(fit, "random", conf.level = 0.8))
 #' @export
-tidy.lgm_fit <- function(x, effects = c("fixed", "hyper"), conf.level = 0.95, conf.int = TRUE, ...) { # nolint
+tidy.lgm_fit <- function(x, effects = c("fixed", "hyper"), conf.level = 0.95, conf.int = TRUE, # nolint
+                         ..., exponentiate = FALSE) {
   reject_dots("tidy", ...)
   check_fit(x)
   check_switch(conf.int, "conf.int")
+  check_switch(exponentiate, "exponentiate")
   kinds <- c(fixed = "fixed", hyper = "hyper", random = "random", ran_pars = "hyper", ran_vals = "random")
   check_option(effects, "effects", names(kinds), several = TRUE)
   effects <- unique(kinds[effects])
@@ -43,7 +47,7 @@ tidy.lgm_fit <- function(x, effects = c("fixed", "hyper"), conf.level = 0.95, co
     summary <- if (effect == "hyper") {
       summarise_hypers(rows$marginal, probabilities)
     } else {
-      summarise_targets(x, rows$target, probabilities)
+      summarise_targets(x, rows$target, probabilities, transform = if (exponentiate) "exp")
     }
     c(rows[c("effect", "term", "level")], summary, rows[details])
   })))

@@ -4,7 +4,14 @@
 \alias{tidy.lgm_fit}
 \title{Posterior summaries as a data frame}
 \usage{
-\method{tidy}{lgm_fit}(x, effects = c("fixed", "hyper"), conf.level = 0.95, conf.int = TRUE, ...)
+\method{tidy}{lgm_fit}(
+  x,
+  effects = c("fixed", "hyper"),
+  conf.level = 0.95,
+  conf.int = TRUE,
+  ...,
+  exponentiate = FALSE
+)
 }
 \arguments{
 \item{x}{A fit from \code{\link[=lgm]{lgm()}}.}
@@ -17,6 +24,9 @@ mean the last two.}
 \item{conf.int}{Accepted as in broom. The interval is always given.}
 
 \item{...}{Must be empty.}
+
+\item{exponentiate}{Whether to summarise the exponential of each fixed and random effect: a rate, odds or
+hazard ratio, with its own mean, sd and mode. Hyperparameters stay as they are.}
 }
 \value{
 A data frame with a row for each quantity. Hyperparameters that were fixed have none.\tabular{ll}{

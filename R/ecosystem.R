@@ -15,7 +15,8 @@
 #'
 #' marginaleffects must be told of the class, by `options(marginaleffects_model_classes = "lgm_fit")`. It
 #' compares predictions from separate calls, so these all start from one `seed`, which like `ndraws` and
-#' `terms` may be given to its functions. Its `type` is `"response"`, `"link"` or `"predictive"`.
+#' `terms` may be given to its functions. Its `type` is `"response"`, `"link"` or `"predictive"`. With
+#' several responses it needs `newdata` and `variables`.
 #' @param x,object A fit from [lgm()].
 #' @param ... For `loo()`, `waic()` and `pp_check()`, passed on to that package.
 #' @param ndraws The number of draws.
@@ -84,6 +85,7 @@ recover_data.lgm_fit <- function(object, data = NULL, response = NULL, ...) {
   response <- rows$response
   terms <- response$fixed$terms
   environment(terms) <- response$scope
+  attr(terms, "predvars") <- as.call(c(quote(list), unname(response$parts[[1L]]$variables)))
   if (is.null(data)) {
     values <- lapply(stats::setNames(nm = all.vars(terms)), function(name) {
       evaluate(as.name(name), rows$data, response$scope)
@@ -124,6 +126,14 @@ get_predict.lgm_fit <- function(model, newdata = NULL, type = "response", ndraws
   draws <- with_seed(seed, draw(model, newdata, ndraws = ndraws, terms = terms, response = response))
   table <- list2DF(list(rowid = newdata[["rowid"]] %||% seq_len(ncol(draws)), estimate = colMeans(draws)))
   structure(table, posterior_draws = t(draws))
+}
+
+# marginaleffects finds a model's data through insight.
+#' @exportS3Method insight::get_data
+get_data.lgm_fit <- function(x, ...) {
+  if (length(x$model$responses) > 1L) return(NULL)
+  rows <- prediction_rows(x, NULL)
+  if (is.data.frame(rows$data)) at_data_rows(as.data.frame(rows$data), rows) else model.frame(x)
 }
 
 #' @exportS3Method marginaleffects::get_coef

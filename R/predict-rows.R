@@ -43,7 +43,7 @@ read_newdata <- function(newdata, response, parts, offset) {
   size <- nrow(newdata)
   value_of <- function(expression) evaluate_new(expression, newdata, response)
   parts <- lapply(parts, function(part) {
-    idle <- part$idle %||% logical(length(part$variables))
+    idle <- (part$idle %||% logical(length(part$variables))) | size == 0L
     part$data_rows <- NULL
     part$values[idle] <- lapply(part$values[idle], take_rows, rep(1L, size))
     part$values[!idle] <- lapply(part$variables[!idle], value_of)

@@ -1,7 +1,7 @@
 #' Draws of predictors, responses and log-likelihoods
 #'
 #' These are joint draws, made as in [lgm_draws()]. After the same [set.seed()] all of them rest on the same
-#' draws of the fit's quantities, unless `newdata` has unseen levels or times. They are also methods for the
+#' draws of the fit's quantities. They are also methods for the
 #' generics of rstantools, and pass other objects on to those.
 #' @inheritParams predict.lgm_fit
 #' @param ndraws,nsim The number of draws.

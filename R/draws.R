@@ -83,16 +83,29 @@ hyper_draws <- function(fit, plan) {
 run_draws <- function(fit, model, plan, design, ...) {
   bytes <- 8 * plan$count * (max(node_offsets(model)) + 3 * (list(...)$totals$dim[1L] %||% design$rows))
   if (bytes > fit$control$max_bytes) abort_too_large(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
-  is_prior <- is.null(plan$points)
-  if (is_prior) {
-    model$blocks <- lapply(model$blocks, function(block) replace(block, "pins", list(block_rows(block, "flat"))))
-  }
-  task <- c(revisit_task(fit, model, design), plan, list(...))
-  if (is_prior) {
-    task$model <- c(task$model[c("hypers", "components")], list(design = new_design(0L, numeric(), list())))
-    task$design <- NULL
-  }
+  task <- if (is.null(plan$points)) prior_task(fit, model, design) else posterior_task(fit, model, design)
+  task <- c(task, plan, list(...))
   matrix(run_on_model(model, "draw", task, fit$control), plan$count, byrow = TRUE)
+}
+
+prior_task <- function(fit, model, design) {
+  model$blocks <- lapply(model$blocks, function(block) replace(block, "pins", list(block_rows(block, "flat"))))
+  task <- revisit_task(fit, model, design)
+  task$model <- c(task$model[c("hypers", "components")], list(design = new_design(0L, numeric(), list())))
+  task[names(task) != "design"]
+}
+
+# New nodes are drawn after the fit's own, unless a change of basis has mixed the two.
+posterior_task <- function(fit, model, design) {
+  offsets <- node_offsets(model)
+  if (identical(offsets, node_offsets(fit$model))) return(revisit_task(fit, model, design))
+  old <- lapply(seq_along(model$blocks), function(k) {
+    map <- model$blocks[[k]]$previous %||% sparse_diagonal(model$blocks[[k]]$size)
+    if (length(map$i) == map$dim[1L] && all(map$x == 1)) offsets[k] + map$j[order(map$i)]
+  })
+  if (any(lengths(old) == 0L)) return(revisit_task(fit, model, design))
+  extension <- list(components = engine_components(model), old = c(seq_len(offsets[1L]), unlist(old)))
+  c(revisit_task(fit, fit$model, design), list(extension = extension))
 }
 
 # The summary columns of each column of draws.

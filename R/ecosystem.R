@@ -16,7 +16,8 @@
 #' marginaleffects must be told of the class, by `options(marginaleffects_model_classes = "lgm_fit")`. It
 #' compares predictions from separate calls, so these all start from one `seed`, which like `ndraws` and
 #' `terms` may be given to its functions. Its `type` is `"response"`, `"link"` or `"predictive"`. With
-#' several responses it needs `newdata` and `variables`.
+#' several responses it needs `newdata` and `variables`. Make the index of a random effect a factor, or it
+#' takes slopes in that too.
 #' @param x,object A fit from [lgm()].
 #' @param ... For `loo()`, `waic()` and `pp_check()`, passed on to that package.
 #' @param ndraws The number of draws.

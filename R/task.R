@@ -13,15 +13,17 @@ engine_model <- function(model, extra = list()) {
   designs <- c(unlist(designs, recursive = FALSE), report_designs(model), extra)
   list(
     hypers = lapply(model$hypers, hyper_task),
-    components = c(
-      fixed_component(model), lapply(model$blocks, function(block) block_component(block, block$hyper_index))
-    ),
+    components = engine_components(model),
     design = stack_designs(designs[lengths(designs) > 0L], model),
     likelihoods = lapply(seq_along(model$responses), function(r) {
       likelihood_task(model$responses[[r]], layout$responses[[r]])
     }),
     key_rows = unlist(lapply(layout$responses, `[[`, "coefficients"), use.names = FALSE)
   )
+}
+
+engine_components <- function(model) {
+  c(fixed_component(model), lapply(model$blocks, function(block) block_component(block, block$hyper_index)))
 }
 
 # Which design rows stand for what. For each response: the `predictors` of its rows in use, its `expanded`

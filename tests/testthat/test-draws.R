@@ -37,6 +37,24 @@ test_that("the effects spread with their sd as they do in the exact posterior", 
   expect_equal(cov(draws[, 1], rowMeans(draws[, -1]^2)) / expected, 1, tolerance = 0.15)
 })
 
+test_that("draws at new nodes match their marginals, and leave the other draws as they were", {
+  set.seed(6)
+  d <- expand.grid(t = 1:8, site = 1:4, copy = 1:2)
+  d$y <- rpois(64, exp(1 + sin(d$t + d$site)))
+  line <- as_graph(abs(outer(1:4, 1:4, "-")) == 1)
+  new <- data.frame(t = c(2, 11, -1, 9), site = c(1, 2, 3, 4))
+  check <- function(formula, new, is_separable = TRUE) {
+    fit <- lgm(formula, d, poisson())
+    expect_draws_match(posterior_linpred(fit, new, ndraws = 2e4), predict(fit, new))
+    first <- function(new) with_seed(1, posterior_linpred(fit, new, ndraws = 5)[, 1])
+    if (is_separable) expect_equal(first(new), first(new[1, ]))
+  }
+  check(y ~ rw2(t) + iid(site), transform(new, site = c(1, 2, 7, 7)))
+  check(y ~ besag(site, graph = line, group = ar1(t)), new)
+  check(y ~ rw1(t, group = iid(site)), transform(new, site = c(1, 2, 7, 7)))
+  check(y ~ besag(site, graph = line, group = rw1(t)), new, FALSE)
+})
+
 test_that("set.seed() alone repeats draws, at any number of threads", {
   d <- grouped_counts()
   draws <- function(threads, seed) {

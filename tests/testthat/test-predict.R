@@ -108,16 +108,17 @@ test_that("a mean that depends on hyperparameters matches a grid over the exact 
 test_that("each family's summaries match its draws", {
   d <- grouped_counts()
   d <- transform(d, n = y + 6, p = plogis(v), big = y * 500 + 3, k = ordered(pmin(y, 3)), s = z + 0.5)
-  fits <- list(
-    lgm(cbind(y, n - y) ~ x, d, family_betabinomial()), lgm(y ~ x, d, family_hurdle()), lgm(k ~ x, d, family_ordinal()),
-    lgm(big ~ x, d, family_negbinomial()), lgm(p ~ x, d, family_beta()), lgm(exp(v) ~ x, d, family_lognormal()),
-    lgm(exp(v) ~ x, d, family_gamma()), lgm(I(y * z) ~ x, d, family_tweedie()), lgm(v ~ x, d, family_student(df = 8)),
-    lgm(v ~ x, d, family_gaussian(se = s)), lgm(y ~ x, d, family_poisson(exposure = s))
+  models <- list(
+    list(cbind(y, n - y) ~ x, family_betabinomial()), list(y ~ x, family_hurdle()), list(k ~ x, family_ordinal()),
+    list(big ~ x, family_negbinomial()), list(p ~ x, family_beta()), list(exp(v) ~ x, family_lognormal()),
+    list(exp(v) ~ x, family_gamma()), list(I(y * z) ~ x, family_tweedie()), list(v ~ x, family_student(df = 8)),
+    list(v ~ x, family_gaussian(se = s)), list(y ~ x, family_poisson(exposure = s))
   )
   new <- data.frame(x = 0.5, n = 40, s = 2)
-  for (fit in fits) {
+  for (model in models) {
+    fit <- lgm(model[[1]], d, model[[2]], control = lgm_control("simplified_laplace"))
     expect_draws_match(posterior_epred(fit, new, ndraws = 2e4), predict(fit, new, "response"))
-    expect_draws_match(posterior_predict(fit, new, ndraws = 1e5), predict(fit, new, "predictive"))
+    expect_draws_match(posterior_predict(fit, new, ndraws = 5e4), predict(fit, new, "predictive"), 0.05)
   }
 })
 

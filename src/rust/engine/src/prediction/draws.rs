@@ -4,16 +4,16 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::combinations::is_skewed;
+use super::extension::Extension;
 use super::field::{corrected_mean, resampled, transformed};
 use super::outcome::{columns, Function};
 use super::prior::prior_field;
-use super::rows::read_rows;
 use super::trend::Trend;
 use crate::inference::conditional::Cubature;
 use crate::inference::revisit::Revisit;
 use crate::likelihood;
-use crate::model::{Model, Predictor};
-use crate::parallel::{fill_chunks, map_chunks};
+use crate::model::{Design, Model, Predictor};
+use crate::parallel::{fill_chunks, map_chunks, map_heavy};
 use crate::sparse::SparseRows;
 use crate::vector::add_scaled;
 use crate::{Error, Monitor, Result, Value};
@@ -26,11 +26,15 @@ struct Streams(u64);
 
 impl Streams {
     fn field(&self, draw: usize) -> ChaCha8Rng {
-        self.stream(2 * draw)
+        self.stream(3 * draw)
     }
 
     fn response(&self, draw: usize) -> ChaCha8Rng {
-        self.stream(2 * draw + 1)
+        self.stream(3 * draw + 1)
+    }
+
+    fn new_nodes(&self, draw: usize) -> ChaCha8Rng {
+        self.stream(3 * draw + 2)
     }
 
     fn stream(&self, number: usize) -> ChaCha8Rng {
@@ -45,17 +49,26 @@ impl Streams {
 /// draws' hyperparameters. Their integration `points` come with a `design`; without it draws are from the prior.
 pub fn draw(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let model = Model::read(task, monitor)?;
-    let (rows, count, streams) =
-        (read_rows(task, &model)?, task.count("count")?, Streams(task.count("seed")? as u64));
+    let max_bytes = task.get("control").count("max_bytes")?;
+    let extension = task
+        .has("extension")
+        .then(|| Extension::read(task.get("extension"), &model, max_bytes))
+        .transpose()?;
+    let nodes = extension.as_ref().map_or(model.field.size, |extension| extension.field.size);
+    let rows = Design::read(task.get("rows"), &[], nodes, model.hypers.len(), monitor)?;
+    let (count, streams) = (task.count("count")?, Streams(task.count("seed")? as u64));
     let (size, len) = (model.hypers.len(), rows.distinct.len());
     let hypers = task.numbers_of_len("hypers", size * count)?;
     let hypers: Vec<&[f64]> = (0..count).map(|k| &hypers[k * size..][..size]).collect();
-    let draws = match task.has("design") {
+    let mut draws = match task.has("design") {
         true => posterior_fields(&model, task, &hypers, &streams)?,
         false => map_chunks(count, 1, |k| {
             Ok((prior_field(&model, hypers[k.start], streams.field(k.start))?, hypers[k.start].to_vec()))
         })?,
     };
+    if let Some(extension) = &extension {
+        extend(&mut draws, extension, &model, &streams)?;
+    }
 
     let outcome = task.get("outcome");
     let bind =
@@ -122,4 +135,20 @@ fn posterior_fields(model: &Model, task: &Value, hypers: &[&[f64]], streams: &St
         }
     }
     Ok(draws)
+}
+
+/// Adds the new nodes to each draw. Draws at one integration point share a factor.
+fn extend(draws: &mut [Draw], extension: &Extension, model: &Model, streams: &Streams) -> Result<()> {
+    let mut order: Vec<usize> = (0..draws.len()).collect();
+    order.sort_by_cached_key(|&k| draws[k].1.iter().map(|value| value.to_bits()).collect::<Vec<_>>());
+    let points: Vec<&[usize]> = order.chunk_by(|&a, &b| draws[a].1 == draws[b].1).collect();
+    let fields = map_heavy(&points, |members| -> Result<Vec<_>> {
+        let complete = extension.at(&draws[members[0]].1, model)?;
+        Ok(members.iter().map(|&k| complete(&draws[k].0, streams.new_nodes(k))).collect())
+    });
+    for (&k, field) in order.iter().zip(fields.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten())
+    {
+        draws[k].0 = field;
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::Result;
 /// Draws in one solve.
 const BLOCK: usize = 32;
 /// Weighted candidates for each draw that is resampled.
-const CANDIDATES: usize = 16;
+const CANDIDATES: usize = 5;
 
 pub fn normals(len: usize, rng: &mut ChaCha8Rng) -> Vec<f64> {
     (0..len).map(|_| rng.sample(StandardNormal)).collect()

@@ -2,6 +2,7 @@
 
 mod combinations;
 mod draws;
+mod extension;
 mod field;
 mod outcome;
 mod predictive;

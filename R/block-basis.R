@@ -4,7 +4,7 @@ working_structure <- function(side) side$working %||% side$structure
 # Constraints on two sides overlap, and their cost would grow with the square of their number. So the smaller
 # side moves to a basis in which its own hold by construction.
 separate_constraints <- function(sides, label) {
-  sides <- lapply(sides, function(side) side[!names(side) %in% c("basis", "working")])
+  sides <- lapply(sides, in_own_nodes)
   constrained <- Filter(function(side) side$structure$constraints$dim[1L] > 0L, sides)
   if (length(constrained) < 2L) return(sides)
   sizes <- vapply(constrained, function(side) if (side$model == "ou") Inf else side$structure$size, 0)
@@ -74,3 +74,5 @@ separate_trends <- function(sides) {
   sides[[role]][c("basis", "working")] <- list(basis, structure)
   sides
 }
+
+in_own_nodes <- function(side) side[!names(side) %in% c("basis", "working")]

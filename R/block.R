@@ -149,11 +149,13 @@ block_extend <- function(block, values) {
       "mean or a trend with a flat prior."
     )
   }
-  if (!is.null(block$pins)) {
-    embedding <- over_sides(sides, function(side) side$embedding %||% sparse_diagonal(side$structure$size))
-    extended$pins <- sparse_product(block$pins, embedding)
-  }
+  if (!is.null(block$pins)) extended$pins <- sparse_product(block$pins, old_node_positions(sides))
   extended
+}
+
+# A row for each node that extended sides had before, with a 1 at its place now.
+old_node_positions <- function(sides) {
+  over_sides(sides, function(side) side$embedding %||% sparse_diagonal(side$structure$size))
 }
 
 extend_side <- function(side, nodes) {

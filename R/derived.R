@@ -1,7 +1,7 @@
 #' Contrasts and other derived quantities
 #'
-#' `lgm_contrast()` gives the posterior of linear combinations of the coefficients and of the latent terms'
-#' values, without simulation. `lgm_derive()` gives that of any function of the fit's quantities, from
+#' `lgm_contrast()` gives the posterior of linear combinations of the coefficients and of the values of latent
+#' terms, without simulation. `lgm_derive()` gives that of any function of the fit's quantities, from
 #' [lgm_draws()].
 #' @param fit A fit from [lgm()].
 #' @param ... One argument for each quantity, whose name labels it.
@@ -30,7 +30,9 @@ lgm_contrast <- function(fit, ..., conf.level = 0.95, above = NULL) { # nolint
   check_fit(fit)
   combinations <- lapply(check_labelled(list(...), "lgm_contrast"), as_weights)
   table <- derived_labels(lapply(combinations, t))
-  request <- list(probabilities = interval_probabilities(conf.level), above = thresholds(above, length(table$term)))
+  request <- list(
+    probabilities = interval_probabilities(conf.level), above = thresholds(above, length(table$term))
+  )
   posterior <- combination_marginals(fit, combinations)
   list2DF(c(table, summarise_link(fit, posterior, posterior$targets, NULL, request)))
 }
@@ -63,7 +65,10 @@ combination_marginals <- function(fit, combinations) {
     columns <- match(colnames(weights), labels)
     if (anyNA(columns)) {
       unknown <- enumerate(backtick(colnames(weights)[is.na(columns)]))
-      abort("The fit has no coefficient or latent value ", unknown, ". It has ", enumerate(backtick(labels), 10L), ".")
+      abort(
+        "The fit has no coefficient or latent value ", unknown, ". It has ", enumerate(backtick(labels), 10L),
+        "."
+      )
     }
     sparse_product(as_sparse(weights), sparse_indicator(columns, length(labels)))
   }))

@@ -13,7 +13,8 @@ plan_draws <- function(fit, ndraws, prior = FALSE) {
   # A few draws are a random part of many, since pairing needs a crowd.
   pool <- max(ndraws, 1000L)
   posterior <- fit$posterior
-  hypers <- hyper_points(fit, posterior$hyper_sample)[, resample(posterior$hyper_sample$weights, pool), drop = FALSE]
+  sample <- posterior$hyper_sample
+  hypers <- hyper_points(fit, sample)[, resample(sample$weights, pool), drop = FALSE]
   points <- resample(posterior$design$weights, pool)
   # The families' hyperparameters come last, and matter most to the pairing.
   free <- rev(which(lengths(posterior$hypers) > 0L))

@@ -53,26 +53,33 @@ row_draws_method <- function(name, type) {
 
 #' @rdname posterior_predict
 #' @exportS3Method rstantools::posterior_predict
-posterior_predict.lgm_fit <- row_draws_method("posterior_predict", "predictive")
+posterior_predict.lgm_fit <- row_draws_method("posterior_predict", "predictive") # nolint
 
 #' @rdname posterior_predict
 #' @exportS3Method rstantools::posterior_epred
-posterior_epred.lgm_fit <- row_draws_method("posterior_epred", "response")
+posterior_epred.lgm_fit <- row_draws_method("posterior_epred", "response") # nolint
 
 #' @rdname posterior_predict
 #' @exportS3Method rstantools::posterior_linpred
-posterior_linpred.lgm_fit <- row_draws_method("posterior_linpred", "link")
+posterior_linpred.lgm_fit <- row_draws_method("posterior_linpred", "link") # nolint
 
 # Draws for the rows in use, or for the sparse matrix `totals` times them.
-draw_rows <- function(fit, rows, type, ndraws, prior = FALSE, totals = NULL, columns = family_columns(rows, type)) {
+draw_rows <- function(fit, rows, type, ndraws, prior = FALSE, totals = NULL,
+                      columns = family_columns(rows, type)) {
   plan <- family_plan(fit, ndraws, prior)
   if (length(rows$rows) == 0L) return(matrix(0, ndraws, totals$dim[1L] %||% 0L))
-  outcome <- if (type != "link") family_outcome(rows$response, columns, if (type == "response") "mean" else "sample")
-  run_draws(fit, rows$model, plan, rows_design(rows), offset = rows$offset, outcome = outcome, totals = totals)
+  if (!prior) rows$model <- separate_new_nodes(rows$model, fit)
+  what <- if (type == "response") "mean" else "sample"
+  outcome <- if (type != "link") family_outcome(rows$response, columns, what)
+  run_draws(
+    fit, rows$model, plan, rows_design(rows), offset = rows$offset, outcome = outcome, totals = totals
+  )
 }
 
 family_outcome <- function(response, columns, what) {
-  list(family = response$observed$task, hypers = response$hyper_index, response = unname(columns), what = what)
+  list(
+    family = response$observed$task, hypers = response$hyper_index, response = unname(columns), what = what
+  )
 }
 
 # A field that was found at the mode alone suits no other values of a family's hyperparameters.
@@ -84,23 +91,26 @@ family_plan <- function(fit, ndraws, prior = FALSE) {
 
 #' @rdname posterior_predict
 #' @exportS3Method rstantools::log_lik
-log_lik.lgm_fit <- function(object, newdata = NULL, ..., ndraws = 1000, response = NULL) {
+log_lik.lgm_fit <- function(object, newdata = NULL, ..., ndraws = 1000, response = NULL) { # nolint
   reject_dots("log_lik", ...)
   check_fit(object)
   plan <- family_plan(object, ndraws)
   if (!is.null(newdata)) return(new_log_lik(object, prediction_rows(object, response, newdata), plan))
-  draws <- by_response(object, response, function(response) response_log_lik(object, object$model, response, plan))
+  draws <- by_response(object, response, function(one) response_log_lik(object, object$model, one, plan))
   if (is.list(draws)) do.call(cbind, unname(draws)) else draws
 }
 
 response_log_lik <- function(fit, model, response, plan) {
   likelihood <- likelihood_rows(response)
-  parts <- c(parts_at_rows(response$parts, likelihood$origin), parts_at_rows(response$expansion_parts, likelihood$rows))
+  parts <- c(
+    parts_at_rows(response$parts, likelihood$origin), parts_at_rows(response$expansion_parts, likelihood$rows)
+  )
   origin <- match(likelihood$origin, response$informative)
   run_draws(
-    fit, model, plan, rows_design(list(model = model, parts = parts, rows = origin)), offset = likelihood$offset,
+    fit, model, plan, rows_design(list(model = model, parts = parts, rows = origin)),
+    offset = likelihood$offset,
     outcome = family_outcome(response, likelihood$columns, "log_density"),
-    totals = sparse_transpose(sparse_indicator(origin, length(response$informative), likelihood$weights %||% 1))
+    totals = group_sums(origin, length(response$informative), likelihood$weights %||% 1)
   )
 }
 
@@ -108,9 +118,7 @@ response_log_lik <- function(fit, model, response, plan) {
 new_log_lik <- function(fit, rows, plan) {
   response <- rows$response
   observation <- response$observation
-  value_of <- function(expression) {
-    if (!is.null(expression)) at_data_rows(evaluate_new(expression, rows$data, response), rows)
-  }
+  value_of <- function(expression) rows_values(rows, expression)
   family <- observation$family
   family$breaks <- response$observed$breaks
   y <- value_of(observation$formula[[2L]])
@@ -124,13 +132,15 @@ new_log_lik <- function(fit, rows, plan) {
   for (k in seq_along(response$expansion_parts)) {
     response$expansion_parts[[k]][c("values", "data_rows")] <- list(observed$expansion$values[[k]], NULL)
   }
-  response_log_lik(fit, rows$model, response, plan)
+  response_log_lik(fit, separate_new_nodes(rows$model, fit), response, plan)
 }
 
 as_response_levels <- function(y, fitted) {
   coded <- factor(y, levels(fitted), ordered = is.ordered(fitted))
   unseen <- unique(y[is.na(coded) & !is.na(y)])
-  if (length(unseen)) abort("The response of `newdata` has levels that the fit's lacks: ", enumerate(unseen), ".")
+  if (length(unseen)) {
+    abort("The response of `newdata` has levels that the fit's lacks: ", enumerate(unseen), ".")
+  }
   coded
 }
 

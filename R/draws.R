@@ -10,6 +10,9 @@
 #' and \eqn{\kappa} the third derivatives of their log-likelihoods. The last term gives every linear
 #' combination its skewness. A small field that the fit integrated directly is resampled by importance.
 #'
+#' The pairing is not exact. It weakens the dependence between a latent term and its own hyperparameters, such
+#' as that of random effects' spread on their `sd`, by about a fifth where there is one hyperparameter.
+#'
 #' A flat prior cannot be drawn from, so in prior draws such directions, as the slope of an `rw2()`, are 0.
 #' @param fit,x A fit from [lgm()].
 #' @param ndraws The number of draws.
@@ -41,7 +44,10 @@ draw_effects <- function(fit, ndraws, effects, prior) {
   lapply(unique(effects), function(effect) {
     if (effect == "hyper") return(hyper_draws(fit, plan))
     at <- latent$effect == effect
-    list(term = latent$term[at], level = latent$level[at], draws = if (all(at)) draws else draws[, at, drop = FALSE])
+    list(
+      term = latent$term[at], level = latent$level[at],
+      draws = if (all(at)) draws else draws[, at, drop = FALSE]
+    )
   })
 }
 
@@ -82,30 +88,45 @@ hyper_draws <- function(fit, plan) {
 # Draws of a design's rows, one draw to a row. `...` are further fields of the engine's task.
 run_draws <- function(fit, model, plan, design, ...) {
   bytes <- 8 * plan$count * (max(node_offsets(model)) + 3 * (list(...)$totals$dim[1L] %||% design$rows))
-  if (bytes > fit$control$max_bytes) abort_too_large(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
-  task <- if (is.null(plan$points)) prior_task(fit, model, design) else posterior_task(fit, model, design)
-  task <- c(task, plan, list(...))
+  if (bytes > fit$control$max_bytes) {
+    abort_too_large(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
+  }
+  task_of <- if (is.null(plan$points)) prior_task else revisit_task
+  task <- task_of(fit, if (is.null(model$extension)) model else fit$model, design)
+  task <- c(task, plan, list(extension = model$extension, ...))
   matrix(run_on_model(model, "draw", task, fit$control), plan$count, byrow = TRUE)
 }
 
 prior_task <- function(fit, model, design) {
-  model$blocks <- lapply(model$blocks, function(block) replace(block, "pins", list(block_rows(block, "flat"))))
+  model$blocks <- lapply(model$blocks, function(block) {
+    block$pins <- sparse_product(block_rows(block, "flat"), sparse_transpose(block_basis(block)))
+    block
+  })
   task <- revisit_task(fit, model, design)
   task$model <- c(task$model[c("hypers", "components")], list(design = new_design(0L, numeric(), list())))
   task[names(task) != "design"]
 }
 
-# New nodes are drawn after the fit's own, unless a change of basis has mixed the two.
-posterior_task <- function(fit, model, design) {
-  offsets <- node_offsets(model)
-  if (identical(offsets, node_offsets(fit$model))) return(revisit_task(fit, model, design))
-  old <- lapply(seq_along(model$blocks), function(k) {
-    map <- model$blocks[[k]]$previous %||% sparse_diagonal(model$blocks[[k]]$size)
-    if (length(map$i) == map$dim[1L] && all(map$x == 1)) offsets[k] + map$j[order(map$i)]
-  })
-  if (any(lengths(old) == 0L)) return(revisit_task(fit, model, design))
-  extension <- list(components = engine_components(model), old = c(seq_len(offsets[1L]), unlist(old)))
-  c(revisit_task(fit, fit$model, design), list(extension = extension))
+# New nodes are drawn after the fit's own, from their prior given those. So a block that has any goes back to
+# its plain nodes, and the model's `extension` gives these in terms of the fit's. A block with constraints on
+# two sides has no plain form, and then all nodes are drawn together.
+separate_new_nodes <- function(model, fit) {
+  is_extended <- diff(node_offsets(model)) != diff(node_offsets(fit$model))
+  is_constrained <- function(side) side$structure$constraints$dim[1L] + side$structure$null$dim[1L] > 0L
+  is_plain <- function(block) sum(vapply(block$sides, is_constrained, NA)) < 2L
+  if (!any(is_extended) || !all(vapply(model$blocks[is_extended], is_plain, NA))) return(model)
+  old <- sparse_diagonal(model$fixed_nodes)
+  for (k in seq_along(model$blocks)) {
+    own <- sparse_diagonal(model$blocks[[k]]$size)
+    if (is_extended[k]) {
+      sides <- lapply(model$blocks[[k]]$sides, in_own_nodes)
+      own <- sparse_product(sparse_transpose(old_node_positions(sides)), block_basis(fit$model$blocks[[k]]))
+      model$blocks[[k]][c("sides", "size")] <- list(sides, own$dim[1L])
+    }
+    old <- sparse_add(sparse_embed(own, old$dim + own$dim, old$dim), old)
+  }
+  model$extension <- list(components = engine_components(model), old = old)
+  model
 }
 
 # The summary columns of each column of draws.
@@ -113,8 +134,9 @@ summarise_draws <- function(draws, request) {
   summary <- vapply(seq_len(ncol(draws)), function(k) {
     x <- draws[, k]
     if (anyNA(x)) return(rep(NA_real_, 6L))
-    smooth <- if (all(is.finite(x)) && max(x) > min(x)) stats::density(x, cut = 0, n = 256L) else list(x = x[1L], y = 1)
-    c(mean(x), stats::sd(x), smooth$x[which.max(smooth$y)], stats::quantile(x, request$probabilities, names = FALSE))
+    smooth <- if (all(is.finite(x)) && max(x) > min(x)) stats::density(x, cut = 0, n = 256L)
+    mode <- smooth$x[which.max(smooth$y)] %||% stats::median(x)
+    c(mean(x), stats::sd(x), mode, stats::quantile(x, request$probabilities, names = FALSE))
   }, numeric(6L))
   c(
     summary_columns(summary[1L, ], summary[2L, ], lapply(4:6, function(k) summary[k, ]), summary[3L, ]),

@@ -32,6 +32,9 @@
 #' @name lgm_ecosystem
 NULL
 
+# lintr does not know the generics of packages that are only suggested.
+# nolint start: object_name_linter.
+
 #' @exportS3Method posterior::as_draws
 as_draws.lgm_fit <- function(x, ...) posterior::as_draws_matrix(lgm_draws(x, ...))
 
@@ -93,7 +96,9 @@ recover_data.lgm_fit <- function(object, data = NULL, response = NULL, ...) {
     })
     # Anything shorter than the data is a setting, such as the degree of a polynomial.
     is_column <- vapply(values, NROW, 0L) >= max(rows$selected, rows$size)
-    data <- lapply(values[is_column], function(value) take_rows(at_data_rows(value, rows), response$informative))
+    data <- lapply(
+      values[is_column], function(value) take_rows(at_data_rows(value, rows), response$informative)
+    )
     data <- structure(data, class = "data.frame", row.names = seq_along(response$informative))
     settings <- names(values)[!is_column]
   } else {
@@ -143,3 +148,5 @@ get_coef.lgm_fit <- function(model, ...) coef(model)
 # The draws carry the uncertainty.
 #' @exportS3Method marginaleffects::get_vcov
 get_vcov.lgm_fit <- function(model, ...) NULL
+
+# nolint end

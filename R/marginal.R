@@ -119,7 +119,9 @@ tmarginal <- function(f, marginal) {
   x <- marginal$x
   y <- apply_function(f, x)
   if (!all(is.finite(y)) || y[1L] == y[length(y)] || !(all(diff(y) >= 0) || all(diff(y) <= 0))) {
-    abort("`f` must be finite and strictly monotone over the marginal. For other functions use `lgm_derive()`.")
+    abort(
+      "`f` must be finite and strictly monotone over the marginal. For other functions use `lgm_derive()`."
+    )
   }
   below <- x - 1e-3 * c(0, diff(x))
   above <- x + 1e-3 * c(diff(x), 0)
@@ -127,7 +129,9 @@ tmarginal <- function(f, marginal) {
   direction <- sign(y[length(y)] - y[1L])
   ranking <- order(direction * x)
   density <- ifelse(slope > 0, marginal$density / slope, 0)
-  new_marginal(lapply(list(x = y, density = density, cdf = stats::pnorm(direction * marginal$score)), `[`, ranking))
+  new_marginal(
+    lapply(list(x = y, density = density, cdf = stats::pnorm(direction * marginal$score)), `[`, ranking)
+  )
 }
 
 #' @rdname marginal

@@ -36,7 +36,9 @@ parametric_curves <- function(fit, rows, row, time, request, ndraws) {
 
 cox_curves <- function(fit, rows, row, time, request, ndraws) {
   breaks <- rows$response$observed$breaks
-  if (any(time > max(breaks))) abort("A Cox model says nothing about `times` beyond ", format(max(breaks)), ".")
+  if (any(time > max(breaks))) {
+    abort("A Cox model says nothing about `times` beyond ", format(max(breaks)), ".")
+  }
   interval <- pmax(findInterval(time, breaks, left.open = TRUE), 1L)
   if (request$type == "hazard") {
     return(summarise_rows(fit, with_baseline(rows, row, interval), replace(request, "type", "response"),
@@ -49,9 +51,13 @@ cox_curves <- function(fit, rows, row, time, request, ndraws) {
   cell <- rep(seq_along(row), interval)
   exposure <- pmax(pmin(time[cell], breaks[passed + 1L]) - breaks[passed], 0)
   size <- length(rows$rows)
-  totals <- sparse_matrix(cell, (row[cell] - 1L) * intervals + passed, exposure, c(length(row), size * intervals))
+  totals <- sparse_matrix(
+    cell, (row[cell] - 1L) * intervals + passed, exposure, c(length(row), size * intervals)
+  )
   pieces <- with_baseline(rows, rep(seq_len(size), each = intervals), rep(seq_len(intervals), size))
-  draws <- draw_rows(fit, pieces, "response", ndraws, totals = totals, columns = list(numeric(size * intervals)))
+  draws <- draw_rows(
+    fit, pieces, "response", ndraws, totals = totals, columns = list(numeric(size * intervals))
+  )
   summarise_draws(exp(-draws), request)
 }
 
@@ -60,10 +66,7 @@ with_baseline <- function(rows, row, interval) {
   response <- rows$response
   indices <- list(interval = interval)
   strata <- response$observation$family$variables$strata
-  if (!is.null(strata)) {
-    values <- if (rows$is_new) evaluate_new(strata, rows$data, response) else evaluate(strata, rows$data, response$scope)
-    indices$stratum <- factor(at_data_rows(values, rows))[row]
-  }
+  if (!is.null(strata)) indices$stratum <- factor(rows_values(rows, strata))[row]
   rows <- repeat_rows(rows, row)
   rows$parts <- c(rows$parts, evaluate_parts(response$expansion_parts, indices, baseenv(), length(row)))
   rows

@@ -7,7 +7,9 @@ summarise_rows <- function(fit, rows, request, columns = family_columns(rows, re
     if (is_linear(rows$response, request$type)) {
       return(summarise_link(fit, posterior, targets, rows$offset[at], request))
     }
-    summarise_family(fit, rows$response, posterior, targets, rows$offset[at], lapply(columns, `[`, at), request)
+    summarise_family(
+      fit, rows$response, posterior, targets, rows$offset[at], lapply(columns, `[`, at), request
+    )
   }
   targets <- predictor_targets(fit, rows$response)
   if (rows$is_own) return(summarise(fit$posterior, targets, seq_along(targets)))
@@ -21,8 +23,8 @@ summarise_rows <- function(fit, rows, request, columns = family_columns(rows, re
   new <- which(found == 0L)
   batch <- max(1e5, 1e7 / length(fit$posterior$design$weights))
   tables <- lapply(split(new, as.integer(seq_along(new) / batch)), function(at) {
-    chosen <- if (length(at) == design$rows) design else design_product(sparse_indicator(at, design$rows), design)
-    posterior <- new_marginals(fit, rows$model, chosen)
+    if (length(at) < design$rows) design <- design_product(sparse_indicator(at, design$rows), design)
+    posterior <- new_marginals(fit, rows$model, design)
     summarise(posterior, posterior$targets, at)
   })
   if (length(known)) tables <- c(tables, list(summarise(fit$posterior, targets[found[known]], known)))
@@ -42,7 +44,10 @@ is_linear <- function(response, type) {
 
 # What the engine needs to rebuild the fit's integration points, for a design of further `rows`.
 revisit_task <- function(fit, model, rows) {
-  list(model = engine_model(model), control = fit$control["max_bytes"], design = fit$posterior$design, rows = rows)
+  list(
+    model = engine_model(model), control = fit$control["max_bytes"], design = fit$posterior$design,
+    rows = rows
+  )
 }
 
 # The `marginals` and `trends` of a design's rows, with the `targets` of each. A few rows get the care that
@@ -50,7 +55,9 @@ revisit_task <- function(fit, model, rows) {
 new_marginals <- function(fit, model, design) {
   task <- revisit_task(fit, model, design)
   joined <- task[c("model", "control")]
-  if (design$rows <= 256L) joined$model$key_rows <- c(task$model$key_rows, task$model$design$rows + seq_len(design$rows))
+  if (design$rows <= 256L) {
+    joined$model$key_rows <- c(task$model$key_rows, task$model$design$rows + seq_len(design$rows))
+  }
   joined$model$design <- stack_designs(list(task$model$design, design), model)
   run_on_model(model, "predict", c(task, list(joined = joined)), fit$control)
 }

@@ -16,23 +16,22 @@ family_columns <- function(rows, type) {
   if (rows$is_new) {
     columns <- lapply(columns, function(column) rep(column[response$informative[1L]], length(rows$rows)))
   }
-  is_observation <- type == "predictive"
-  if (is_observation && is_cox(response)) {
+  # A mean needs nothing of its row, except for the trials of a count that cannot be zero.
+  is_truncated <- any(observed$task$zeros %in% c("hurdle", "truncated"))
+  if (type == "predictive" || is_truncated) observation_columns(rows, columns) else columns
+}
+
+observation_columns <- function(rows, columns) {
+  response <- rows$response
+  none <- numeric(length(rows$rows))
+  if (is_cox(response)) {
     abort("A Cox model says nothing beyond its last time, so it has no new times. Use `type = \"survival\"`.")
   }
-  if (is_survival(response)) {
-    none <- numeric(length(rows$rows))
-    columns[2:4] <- list(none + 1, none, if (rows$is_new) none else columns[[4L]])
-  }
-  # Only the mean of a count that cannot be zero depends on its trials.
-  if (has_trials(response) && (is_observation || any(observed$task$zeros %in% c("hurdle", "truncated")))) {
-    columns <- list(numeric(length(rows$rows)), row_trials(rows))
-  }
-  variables <- response$observation$family$variables
-  if (is_observation && length(variables) && length(columns) == 2L) {
-    columns[[2L]] <- known_values(rows, variables[[1L]], function(x) x >= 0, "a number from 0")
-  }
-  columns
+  if (is_survival(response)) return(list(none + 1, none + 1, none, if (rows$is_new) none else columns[[4L]]))
+  if (has_trials(response)) return(list(none, row_trials(rows)))
+  variables <- unname(response$observation$family$variables)
+  if (length(variables) == 0L) return(columns)
+  c(list(none), lapply(variables, known_values, rows = rows, function(x) x >= 0, "a number from 0"))
 }
 
 row_trials <- function(rows) {
@@ -41,30 +40,24 @@ row_trials <- function(rows) {
   if (!rows$is_new && !any(response$observed$missing)) return(trials)
   is_pair <- NCOL(response$y) == 2L
   if (!is_pair && all(trials == 1)) return(rep(1, length(rows$rows)))
-  expression <- response$observation$weights
-  if (is_pair) {
-    pair <- response$observation$formula[[2L]]
-    expression <- call("rowSums", pair)
-    # In cbind(y, n - y) the successes cancel, so they need not be known.
-    successes <- if (is.call(pair) && length(pair) == 3L && is.name(pair[[2L]])) as.character(pair[[2L]])
-    if (any(successes %in% all.vars(pair[-2L]))) {
-      expression <- do.call(substitute, list(pair[[3L]], stats::setNames(list(0), successes)))
-    }
-  }
+  expression <- if (is_pair) pair_total(response$observation$formula[[2L]]) else response$observation$weights
   round(known_values(rows, expression, function(x) x >= 0 & abs(x - round(x)) < 1e-6, "a number of trials"))
 }
 
+# In cbind(y, n - y) the successes cancel, so they need not be known.
+pair_total <- function(pair) {
+  successes <- if (length(pair) == 3L && is.name(pair[[2L]])) as.character(pair[[2L]])
+  if (is.null(successes) || !successes %in% all.vars(pair[[3L]])) return(call("rowSums", pair))
+  do.call(substitute, list(pair[[3L]], stats::setNames(list(0), successes)))
+}
+
 known_values <- function(rows, expression, is_valid, what) {
-  response <- rows$response
-  values <- if (rows$is_new) {
-    evaluate_new(expression, rows$data, response)
-  } else {
-    evaluate(expression, rows$data, response$scope)
-  }
-  values <- if (length(values) == 1L) rep(values, length(rows$rows)) else at_data_rows(values, rows)
+  values <- rows_values(rows, expression)
   bad <- if (is.numeric(values)) rows$rows[!(is.finite(values) & is_valid(values))] else rows$rows
   if (length(bad)) {
-    abort("A new observation needs ", what, " in `", deparse1(expression), "`. See rows ", enumerate(bad), ".")
+    abort(
+      "A new observation needs ", what, " in `", deparse1(expression), "`. See rows ", enumerate(bad), "."
+    )
   }
   as.double(values)
 }

@@ -11,8 +11,8 @@ prediction_rows <- function(fit, response, newdata = NULL, terms = NULL, offset 
   rows$is_own <- !rows$is_new && is.null(terms)
   if (rows$is_new) return(extend_blocks(c(rows, read_newdata(newdata, response, parts, offset))))
   c(rows, list(
-    data = response$observation$data, size = response$size, rows = response$rows, selected = response$selected,
-    parts = parts, offset = if (offset) response$offset
+    data = response$observation$data, size = response$size, rows = response$rows,
+    selected = response$selected, parts = parts, offset = if (offset) response$offset
   ))
 }
 
@@ -91,6 +91,14 @@ extend_blocks <- function(rows) {
 
 # A column of the data, at the rows in use.
 at_data_rows <- function(value, rows) take_rows(value, rows$selected[rows$rows] %||% rows$rows)
+
+# The value of an expression in the data, at the rows in use.
+rows_values <- function(rows, expression) {
+  if (is.null(expression)) return(NULL)
+  if (rows$is_new) return(at_data_rows(evaluate_new(expression, rows$data, rows$response), rows))
+  values <- evaluate(expression, rows$data, rows$response$scope)
+  if (length(values) == 1L) rep(values, length(rows$rows)) else at_data_rows(values, rows)
+}
 
 rows_design <- function(rows) {
   stack_designs(list(predictor_design(rows$model, rows$parts, length(rows$rows))), rows$model)

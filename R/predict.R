@@ -96,7 +96,7 @@ predict_totals <- function(fit, rows, by, weights, request, ndraws) {
     gaps <- setdiff(seq_len(rows$size), rows$rows)
     warn("The totals leave out rows with a missing value: ", enumerate(gaps), ".", class = "missing")
   }
-  totals <- sparse_transpose(sparse_indicator(groups$group, groups$size, weights))
+  totals <- group_sums(groups$group, groups$size, weights)
   request$above <- thresholds(request$above, groups$size)
   summary <- if (is_linear(rows$response, request$type)) {
     design <- design_product(totals, rows_design(rows))
@@ -108,6 +108,8 @@ predict_totals <- function(fit, rows, by, weights, request, ndraws) {
   }
   list2DF(c(groups$columns, summary))
 }
+
+group_sums <- function(group, groups, weights) sparse_transpose(sparse_indicator(group, groups, weights))
 
 # The `group` of each row in use, and the groups' `columns` in sorted order.
 row_groups <- function(rows, by) {

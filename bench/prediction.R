@@ -16,7 +16,9 @@ sites <- data.frame(east = runif(20000), north = runif(20000), x = rnorm(20000))
 sites$y <- rpois(20000, with(sites, exp(0.3 * x + sin(7 * east) * cos(5 * north))))
 mesh <- mesh_2d(sites[1:2], max_edge = 0.025)
 large <- lgm(y ~ x + matern(east, north, mesh = mesh), sites, poisson())
-pixels <- expand.grid(east = seq(0.01, 0.99, length.out = 400), north = seq(0.01, 0.99, length.out = 250), x = 0)
+pixels <- expand.grid(
+  east = seq(0.01, 0.99, length.out = 400), north = seq(0.01, 0.99, length.out = 250), x = 0
+)
 
 calls <- expression(
   fitted(fit), predict(fit, new), predict(fit, new, "response"), predict(fit, new[1:200, ], "predictive"),

@@ -4,7 +4,9 @@ test_that("contrasts and vcov() match dense algebra", {
   exact <- known_gaussian()
   pairs <- rbind(first = c("iid(g)[1]" = 1, "iid(g)[2]" = -1), second = c(2, 1))
   table <- lgm_contrast(exact$fit, line = c(x = 2, "(Intercept)" = 1), pairs = pairs)
-  expect_identical(table[1:2], data.frame(term = c("line", "pairs", "pairs"), level = c(NA, "first", "second")))
+  expect_identical(
+    table[1:2], data.frame(term = c("line", "pairs", "pairs"), level = c(NA, "first", "second"))
+  )
   expect_combinations(table, exact, cbind(rbind(c(1, 2, 0, 0), cbind(0, 0, unname(pairs))), matrix(0, 3, 12)))
   expect_equal(unname(vcov(exact$fit)), exact$covariance[1:2, 1:2], tolerance = 1e-6)
   expect_refused(lgm_contrast(exact$fit, a = c(q = 1)), "`q`")
@@ -29,7 +31,9 @@ test_that("functions of draws and exponentials are really transformed", {
   exact <- known_gaussian()
   ratio <- exp(exact$mean[2] + exact$sd[2]^2 / 2)
   expect_moments(tidy(exact$fit, exponentiate = TRUE)[2, ], ratio, ratio * sqrt(expm1(exact$sd[2]^2)))
-  table <- lgm_derive(exact$fit, ratio = exp(x), effects = `iid(g)`[, 1:2], gap = effects[, "1"] - effects[, "2"], ndraws = 2e4)
+  table <- lgm_derive(
+    exact$fit, ratio = exp(x), effects = `iid(g)`[, 1:2], gap = effects[, "1"] - effects[, "2"], ndraws = 2e4
+  )
   expect_identical(table$level, c(NA, "1", "2", NA))
   expect_same_posterior(table[1, ], tidy(exact$fit, exponentiate = TRUE)[2, ], 0.03)
   expect_same_posterior(table[4, ], lgm_contrast(exact$fit, gap = c("iid(g)[1]" = 1, "iid(g)[2]" = -1)), 0.03)
@@ -54,7 +58,7 @@ test_that("the functions on a marginal match closed forms", {
   set.seed(1)
   expect_gt(ks.test(rmarginal(2000, lognormal), plnorm, -mean, sd)$p.value, 0.01)
   expect_equal(emarginal(identity, marginal(exact$fit, c(x = 3))), 3 * exact$mean[2], tolerance = 1e-6)
-  expect_refused(tmarginal(function(x) (x - 1)^2, tmarginal(function(x) x + 1 - mean, marginal(exact$fit, "iid(g)[1]"))), "monotone")
+  expect_refused(tmarginal(function(x) (x - exp(-mean))^2, lognormal), "monotone")
   expect_refused(marginal(exact$fit, "iid(g)"), "iid(g)[1]")
 
   # With a flat prior on the coefficients, a gamma prior on the precision is conjugate.

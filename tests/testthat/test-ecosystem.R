@@ -22,8 +22,12 @@ test_that("loo gives the exact leave-one-out densities of a Gaussian model", {
   precision <- solve(a %*% diag(c(9, 4, rep(0.36, 14))) %*% t(a) + diag(0.25, 120))
   scores <- drop(precision %*% (exact$data$v - exact$data$z)) / sqrt(diag(precision))
   expected <- dnorm(scores, log = TRUE) + log(diag(precision)) / 2
-  expect_lt(max(abs(loo::loo(exact$fit)$pointwise[, "elpd_loo"] - expected)), 0.08)
-  expect_equal(suppressWarnings(loo::waic(exact$fit))$estimates["elpd_waic", 1], sum(expected), tolerance = 0.005)
+  pointwise <- suppressWarnings(loo::loo(exact$fit))$pointwise
+  expect_lt(max(pointwise[, "influence_pareto_k"]), 0.7)
+  expect_lt(max(abs(pointwise[, "elpd_loo"] - expected)), 0.08)
+  expect_equal(
+    suppressWarnings(loo::waic(exact$fit))$estimates["elpd_waic", 1], sum(expected), tolerance = 0.005
+  )
 })
 
 test_that("pp_check() compares the observations with their replicates", {
@@ -43,10 +47,12 @@ test_that("emmeans gives what it does for lm() and glm()", {
   d <- grouped_counts()
   degree <- 2
   peer <- lm(v ~ f * poly(x, degree) + factor(g > 6), d, subset = z > 0.1)
-  fit <- lgm(formula(peer), d, family_gaussian(sigma(peer)), subset = z > 0.1, prior = flat(), prior_intercept = flat())
+  fit <- lgm(
+    formula(peer), d, family_gaussian(sigma(peer)), subset = z > 0.1, prior = flat(), prior_intercept = flat()
+  )
   means <- function(model, ...) summary(suppressMessages(emmeans::emmeans(model, "f", ...)))
   expect_equal(means(fit)[2:3], means(peer, params = "degree")[2:3], tolerance = 1e-5, ignore_attr = TRUE)
-  trends <- function(model, ...) summary(emmeans::emtrends(model, "f", var = "x", ...))[2:3]
+  trends <- function(model, ...) summary(suppressMessages(emmeans::emtrends(model, "f", var = "x", ...)))[2:3]
   expect_equal(trends(fit), trends(peer, params = "degree"), tolerance = 1e-5, ignore_attr = TRUE)
 
   fit <- lgm(list(a = observe(v ~ x, d), b = observe(y ~ f, d, poisson())))
@@ -69,4 +75,10 @@ test_that("marginaleffects averages over joint draws", {
   expect_equal(means$estimate, as.vector(tapply(fitted(fit), d$f, mean)), tolerance = 0.02)
   ratios <- marginaleffects::avg_comparisons(fit, variables = "f", comparison = "ratio")
   expect_equal(ratios$estimate, tidy(fit, exponentiate = TRUE)$median[3:4], tolerance = 0.02)
+
+  # Differences at the ends of a smooth reach beyond its nodes.
+  smooth <- lgm(I(v + 3 * z) ~ x + rw2(z), d)
+  slope <- marginaleffects::avg_slopes(smooth, variables = "z")
+  peer <- confint(lm(I(v + 3 * z) ~ x + z, d))["z", ]
+  expect_lt(max(abs(c(slope$conf.low, slope$conf.high) - peer)), 0.5)
 })

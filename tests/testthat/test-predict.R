@@ -3,7 +3,9 @@ set.seed(1)
 test_that("new rows, terms, totals and new observations match dense algebra", {
   exact <- known_gaussian()
   fit <- exact$fit
-  new <- data.frame(x = c(0.3, -2, 1, 0, exact$data$x[5]), z = 1:5, g = c(2, 13, 13, 14, 5), w = c(1, 2, 3, 4, 5))
+  new <- data.frame(
+    x = c(0.3, -2, 1, 0, exact$data$x[5]), z = 1:5, g = c(2, 13, 13, 14, 5), w = c(1, 2, 3, 4, 5)
+  )
   a <- exact$design(new)
   link <- predict(fit, new, above = 3)
   expect_combinations(link, exact, a, new$z)
@@ -29,7 +31,9 @@ test_that("rows that are solved for agree with those that join the model", {
 
   fit <- lgm(y ~ iid(g, sd = 0.5), d, family_gaussian(sd = 1), prior_intercept = prior_normal(0, 3))
   a <- cbind(1, indicators(d$g))
-  expect_combinations(predict(fit, weights = 1), gaussian_posterior(d$y, a, diag(c(9, rep(0.25, 400))), 1), t(colSums(a)))
+  expect_combinations(
+    predict(fit, weights = 1), gaussian_posterior(d$y, a, diag(c(9, rep(0.25, 400))), 1), t(colSums(a))
+  )
 })
 
 test_that("the training data give the fitted values, however they are cut", {
@@ -72,10 +76,14 @@ test_that("the response and a new observation match quadrature", {
   expected <- c(34 / 6, sqrt(34) / 6, qgamma(c(0.025, 0.5, 0.975), 34, 6), 33 / 6, 1 - pgamma(7, 34, 6))
   expect_equal(unlist(rate, use.names = FALSE), expected, tolerance = 2e-3)
   count <- predict(fit, d[1, , drop = FALSE], "predictive", above = 7.5)
-  expected <- c(34 / 6, sqrt(34 * 7) / 6, qnbinom(c(0.025, 0.5, 0.975), 34, 6 / 7), 5, 1 - pnbinom(7, 34, 6 / 7))
+  expected <- c(
+    34 / 6, sqrt(34 * 7) / 6, qnbinom(c(0.025, 0.5, 0.975), 34, 6 / 7), 5, 1 - pnbinom(7, 34, 6 / 7)
+  )
   expect_equal(unlist(count, use.names = FALSE), expected, tolerance = 2e-3)
 
-  fit <- lgm(dist ~ speed, cars, family_gaussian(sd = prior_lognormal(3, 10)), prior = flat(), prior_intercept = flat())
+  fit <- lgm(
+    dist ~ speed, cars, family_gaussian(sd = prior_lognormal(3, 10)), prior = flat(), prior_intercept = flat()
+  )
   new <- data.frame(speed = c(5, 21))
   classical <- predict(lm(dist ~ speed, cars), new, interval = "prediction")
   limits <- as.matrix(predict(fit, new, "predictive")[c("median", "conf.low", "conf.high")])
@@ -102,16 +110,19 @@ test_that("a mean that depends on hyperparameters matches a grid over the exact 
   expect_grid(predict(fit, one, "response"), scale * gamma(1 + 1 / grid$shape))
   expect_grid(predict(fit, one, "survival", times = 400), survival)
   expect_grid(predict(fit, one, "hazard", times = 400), dweibull(400, grid$shape, scale) / survival)
-  expect_equal(predict(fit, one, "predictive", above = 400)$exceedance, sum(weights * survival), tolerance = 5e-3)
+  expect_equal(
+    predict(fit, one, "predictive", above = 400)$exceedance, sum(weights * survival), tolerance = 5e-3
+  )
 })
 
 test_that("each family's summaries match its draws", {
   d <- grouped_counts()
   d <- transform(d, n = y + 6, p = plogis(v), big = y * 500 + 3, k = ordered(pmin(y, 3)), s = z + 0.5)
   models <- list(
-    list(cbind(y, n - y) ~ x, family_betabinomial()), list(y ~ x, family_hurdle()), list(k ~ x, family_ordinal()),
+    list(cbind(y, n - y) ~ x, family_betabinomial()), list(y ~ x, family_hurdle()),
+    list(k ~ x, family_ordinal()), list(exp(v) ~ x, family_gamma()),
     list(big ~ x, family_negbinomial()), list(p ~ x, family_beta()), list(exp(v) ~ x, family_lognormal()),
-    list(exp(v) ~ x, family_gamma()), list(I(y * z) ~ x, family_tweedie()), list(v ~ x, family_student(df = 8)),
+    list(I(y * z) ~ x, family_tweedie()), list(v ~ x, family_student(df = 8)),
     list(v ~ x, family_gaussian(se = s)), list(y ~ x, family_poisson(exposure = s))
   )
   new <- data.frame(x = 0.5, n = 40, s = 2)
@@ -167,7 +178,10 @@ test_that("a saved fit predicts and draws in a new process", {
   uses <- quote({
     set.seed(1)
     new <- data.frame(x = 0.1, e = 2, g = c(1, 50))
-    list(predict(fit, new, "predictive"), posterior_predict(fit, new), lgm_draws(fit, 10), vcov(fit), log_lik(fit))
+    list(
+      predict(fit, new, "predictive"), posterior_predict(fit, new), lgm_draws(fit, 10), vcov(fit),
+      log_lik(fit)
+    )
   })
   path <- tempfile()
   saveRDS(list(fit = fit, uses = uses), path)
@@ -193,5 +207,7 @@ test_that("bad requests are refused", {
   expect_refused(predict(fit, type = "survival", times = 1), "survival models")
   expect_refused(predict(fit, se.fit = TRUE), "`se.fit`")
   expect_refused(predict(lgm(cbind(y, g) ~ x, d, binomial()), d["x"], "predictive"), "needs the column")
-  expect_warning(predict(fit, transform(d, x = replace(x, 2, NA)), weights = 1), class = "lapwing_warning_missing")
+  expect_warning(
+    predict(fit, transform(d, x = replace(x, 2, NA)), weights = 1), class = "lapwing_warning_missing"
+  )
 })

@@ -11,12 +11,12 @@ use super::field::normals;
 use crate::latent::LatentField;
 use crate::model::Model;
 use crate::sparse::{Factor, Pattern, SparseRows, Subspace, Symbolic};
-use crate::{Result, Value};
+use crate::{Error, Result, Value};
 
 pub struct Extension {
     pub field: LatentField,
-    /// Where each of the fit's nodes lies in `field`.
-    old: Vec<u32>,
+    /// Each node of `field` in terms of the fit's. A new node's row is empty.
+    old: SparseRows,
     /// For each node of `field`, its number among the new ones.
     new: Vec<Option<u32>>,
     pattern: Pattern,
@@ -27,10 +27,14 @@ impl Extension {
     pub fn read(extension: &Value, model: &Model, max_bytes: usize) -> Result<Self> {
         let field =
             LatentField::read(&extension.items("components")?, model.hypers.len(), max_bytes, model.monitor)?;
-        let old = extension.indices("old", field.size)?;
-        let mut new = vec![Some(0); field.size];
-        old.iter().for_each(|&node| new[node as usize] = None);
-        let size = new.iter_mut().flatten().zip(0..).map(|(place, number)| *place = number).count();
+        let old = SparseRows::read(extension.get("old"))?;
+        if old.len() != field.size || old.columns != model.field.size {
+            return Err(Error::Malformed("the new nodes do not fit the model".into()));
+        }
+        let mut numbers = 0..;
+        let number = |node| if old.row(node).0.is_empty() { numbers.next() } else { None };
+        let new: Vec<Option<u32>> = (0..field.size).map(number).collect();
+        let size = numbers.start as usize;
         let pairs =
             field.entries.iter().filter_map(|entry| new[entry.row as usize].zip(new[entry.column as usize]));
         let pattern = Pattern::from_pairs(size, pairs);
@@ -66,8 +70,9 @@ impl Extension {
         let mut factor = Factor::new(Arc::clone(&self.symbolic));
         factor.factorise(&precision, model.monitor)?;
         Ok(move |old: &[f64], mut rng: ChaCha8Rng| {
-            let (mut field, mut mean) = (vec![0.0; self.field.size], vec![0.0; factor.size()]);
-            self.old.iter().zip(old).for_each(|(&node, value)| field[node as usize] = *value);
+            let known = |node| self.old.entries(node).map(|(k, weight)| weight * old[k]).sum();
+            let mut field: Vec<f64> = (0..self.field.size).map(known).collect();
+            let mut mean = vec![0.0; factor.size()];
             links.iter().for_each(|&(new, old, value)| mean[new] -= value * field[old]);
             factor.solve(&mut mean);
             let mut deviation = normals(factor.size(), &mut rng);

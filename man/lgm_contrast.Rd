@@ -32,8 +32,8 @@ probability of a greater value.}
 A data frame with \code{term}, \code{level} and the summary columns of \code{\link[=tidy.lgm_fit]{tidy.lgm_fit()}}.
 }
 \description{
-\code{lgm_contrast()} gives the posterior of linear combinations of the coefficients and of the latent terms'
-values, without simulation. \code{lgm_derive()} gives that of any function of the fit's quantities, from
+\code{lgm_contrast()} gives the posterior of linear combinations of the coefficients and of the values of latent
+terms, without simulation. \code{lgm_derive()} gives that of any function of the fit's quantities, from
 \code{\link[=lgm_draws]{lgm_draws()}}.
 }
 \examples{

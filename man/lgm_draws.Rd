@@ -38,6 +38,9 @@ deviation that meets the constraints, \eqn{e = A d} the change in the predictors
 and \eqn{\kappa} the third derivatives of their log-likelihoods. The last term gives every linear
 combination its skewness. A small field that the fit integrated directly is resampled by importance.
 
+The pairing is not exact. It weakens the dependence between a latent term and its own hyperparameters, such
+as that of random effects' spread on their \code{sd}, by about a fifth where there is one hyperparameter.
+
 A flat prior cannot be drawn from, so in prior draws such directions, as the slope of an \code{rw2()}, are 0.
 }
 \examples{

@@ -56,7 +56,8 @@ Gaussian, unless it is given \code{ndraws}. Its functions and those of marginale
 marginaleffects must be told of the class, by \code{options(marginaleffects_model_classes = "lgm_fit")}. It
 compares predictions from separate calls, so these all start from one \code{seed}, which like \code{ndraws} and
 \code{terms} may be given to its functions. Its \code{type} is \code{"response"}, \code{"link"} or \code{"predictive"}. With
-several responses it needs \code{newdata} and \code{variables}.
+several responses it needs \code{newdata} and \code{variables}. Make the index of a random effect a factor, or it
+takes slopes in that too.
 }
 \examples{
 \dontshow{if (requireNamespace("emmeans", quietly = TRUE) && requireNamespace("loo", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -89,7 +89,7 @@ that weight. With several responses and no \code{response}, it has those of all,
 }
 \description{
 These are joint draws, made as in \code{\link[=lgm_draws]{lgm_draws()}}. After the same \code{\link[=set.seed]{set.seed()}} all of them rest on the same
-draws of the fit's quantities, unless \code{newdata} has unseen levels or times. They are also methods for the
+draws of the fit's quantities. They are also methods for the
 generics of rstantools, and pass other objects on to those.
 }
 \examples{

@@ -52,15 +52,18 @@ row_draws_method <- function(name, type) {
 }
 
 #' @rdname posterior_predict
-#' @exportS3Method rstantools::posterior_predict
+#' @method posterior_predict lgm_fit
+#' @rawNamespace S3method(rstantools::posterior_predict, lgm_fit)
 posterior_predict.lgm_fit <- row_draws_method("posterior_predict", "predictive") # nolint
 
 #' @rdname posterior_predict
-#' @exportS3Method rstantools::posterior_epred
+#' @method posterior_epred lgm_fit
+#' @rawNamespace S3method(rstantools::posterior_epred, lgm_fit)
 posterior_epred.lgm_fit <- row_draws_method("posterior_epred", "response") # nolint
 
 #' @rdname posterior_predict
-#' @exportS3Method rstantools::posterior_linpred
+#' @method posterior_linpred lgm_fit
+#' @rawNamespace S3method(rstantools::posterior_linpred, lgm_fit)
 posterior_linpred.lgm_fit <- row_draws_method("posterior_linpred", "link") # nolint
 
 # Draws for the rows in use, or for the sparse matrix `totals` times them.
@@ -90,7 +93,8 @@ family_plan <- function(fit, ndraws, prior = FALSE) {
 }
 
 #' @rdname posterior_predict
-#' @exportS3Method rstantools::log_lik
+#' @method log_lik lgm_fit
+#' @rawNamespace S3method(rstantools::log_lik, lgm_fit)
 log_lik.lgm_fit <- function(object, newdata = NULL, ..., ndraws = 1000, response = NULL) { # nolint
   reject_dots("log_lik", ...)
   check_fit(object)

@@ -54,20 +54,23 @@ as_draws_list.lgm_fit <- function(x, ...) posterior::as_draws_list(as_draws.lgm_
 as_draws_rvars.lgm_fit <- function(x, ...) posterior::as_draws_rvars(as_draws.lgm_fit(x, ...))
 
 #' @rdname lgm_ecosystem
-#' @exportS3Method loo::loo
+#' @method loo lgm_fit
+#' @rawNamespace S3method(loo::loo, lgm_fit)
 loo.lgm_fit <- function(x, ..., ndraws = 4000, response = NULL) {
   draws <- log_lik.lgm_fit(x, ndraws = ndraws, response = response)
   loo::loo(draws, r_eff = rep(1, ncol(draws)), ...)
 }
 
 #' @rdname lgm_ecosystem
-#' @exportS3Method loo::waic
+#' @method waic lgm_fit
+#' @rawNamespace S3method(loo::waic, lgm_fit)
 waic.lgm_fit <- function(x, ..., ndraws = 4000, response = NULL) {
   loo::waic(log_lik.lgm_fit(x, ndraws = ndraws, response = response), ...)
 }
 
 #' @rdname lgm_ecosystem
-#' @exportS3Method bayesplot::pp_check
+#' @method pp_check lgm_fit
+#' @rawNamespace S3method(bayesplot::pp_check, lgm_fit)
 pp_check.lgm_fit <- function(object, fun = "dens_overlay", ..., ndraws = 50, response = NULL, prior = FALSE) {
   rows <- prediction_rows(object, response)
   response <- rows$response

@@ -84,6 +84,7 @@ by_user_row <- function(values, response) {
 }
 
 predict_totals <- function(fit, rows, by, weights, request, ndraws) {
+  if (length(rows$rows) == 0L) abort("A total needs a row without missing values.")
   groups <- row_groups(rows, by)
   weights <- weights %||% 1
   size <- max(NROW(rows$data), rows$selected, rows$size)

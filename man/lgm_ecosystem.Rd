@@ -7,11 +7,11 @@
 \alias{pp_check.lgm_fit}
 \title{A fit in other packages}
 \usage{
-loo.lgm_fit(x, ..., ndraws = 4000, response = NULL)
+\method{loo}{lgm_fit}(x, ..., ndraws = 4000, response = NULL)
 
-waic.lgm_fit(x, ..., ndraws = 4000, response = NULL)
+\method{waic}{lgm_fit}(x, ..., ndraws = 4000, response = NULL)
 
-pp_check.lgm_fit(
+\method{pp_check}{lgm_fit}(
   object,
   fun = "dens_overlay",
   ...,

@@ -20,7 +20,7 @@ posterior_linpred(object, ...)
 
 log_lik(object, ...)
 
-posterior_predict.lgm_fit(
+\method{posterior_predict}{lgm_fit}(
   object,
   newdata = NULL,
   ...,
@@ -31,7 +31,7 @@ posterior_predict.lgm_fit(
   prior = FALSE
 )
 
-posterior_epred.lgm_fit(
+\method{posterior_epred}{lgm_fit}(
   object,
   newdata = NULL,
   ...,
@@ -42,7 +42,7 @@ posterior_epred.lgm_fit(
   prior = FALSE
 )
 
-posterior_linpred.lgm_fit(
+\method{posterior_linpred}{lgm_fit}(
   object,
   newdata = NULL,
   ...,
@@ -53,7 +53,7 @@ posterior_linpred.lgm_fit(
   prior = FALSE
 )
 
-log_lik.lgm_fit(object, newdata = NULL, ..., ndraws = 1000, response = NULL)
+\method{log_lik}{lgm_fit}(object, newdata = NULL, ..., ndraws = 1000, response = NULL)
 
 \method{simulate}{lgm_fit}(object, nsim = 1, seed = NULL, ...)
 }

@@ -88,6 +88,12 @@ test_that("the response and a new observation match quadrature", {
   classical <- predict(lm(dist ~ speed, cars), new, interval = "prediction")
   limits <- as.matrix(predict(fit, new, "predictive")[c("median", "conf.low", "conf.high")])
   expect_lt(max(abs(limits - classical)), 0.1)
+
+  fit <- lgm(dist ~ speed, cars, family_lognormal(sd = 1.2))
+  link <- predict(fit, new)
+  variance <- link$std.error^2 + 1.2^2
+  mean <- exp(link$estimate + variance / 2)
+  expect_moments(predict(fit, new, "predictive"), mean, mean * sqrt(expm1(variance)), 5e-3)
 })
 
 test_that("a mean that depends on hyperparameters matches a grid over the exact posterior", {
@@ -199,6 +205,8 @@ test_that("bad requests are refused", {
   expect_refused(predict(fit, transform(d, f = "q")), "without a coefficient: q")
   expect_refused(predict(fit, transform(d, x = Inf)), "`x` is infinite")
   expect_refused(predict(fit, transform(d, x = as.character(x))), "type it had")
+  expect_refused(predict(fit, transform(d, x = NA), weights = 1), "without missing values")
+  expect_identical(predict(fit, transform(d[1, ], x = 2000), "predictive")$estimate, Inf)
   expect_refused(predict(fit, 1:3), "data frame")
   expect_refused(predict(fit, terms = "g"), "iid(g)")
   expect_refused(predict(fit, above = 1:2), "`above`")

@@ -13,6 +13,8 @@ use crate::{Error, Monitor, Result, Value};
 
 /// The largest normal score that is followed, for the predictor and for the observation.
 const REACH: f64 = 5.3;
+/// A rise in the score that is too small to be split.
+const SETTLED: f64 = 0.05;
 /// The trapezoid rules for the predictor have 16, 32, ... intervals.
 const RULES: usize = 6;
 
@@ -194,7 +196,7 @@ impl Mixed<'_> {
         let (is_whole, rise) = (self.support == Support::Whole, to.1 - from.1);
         let t = if is_whole { (0.5 * (from.0 + to.0)).floor() } else { 0.5 * (from.0 + to.0) };
         let is_few = is_whole && to.0 - from.0 <= 16.0 && rise > 0.0;
-        if depth > 0 && t > from.0 && (rise > 0.05 || is_few) {
+        if depth > 0 && t > from.0 && (rise > SETTLED || is_few) {
             let middle = self.knot(t)?;
             let error = (middle.1 - from.1 - rise * (t - from.0) / (to.0 - from.0)).abs();
             if is_few || rise > 1.0 || error > if middle.1.abs() < 3.5 { 0.005 } else { 0.05 } {
@@ -214,10 +216,13 @@ fn summarise(knots: &[Knot], support: Support, outcome: &Outcome, exceedance: f6
     let between = |from: Knot, to: Knot, share: f64| {
         (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1))
     };
+    // The knots may stop short of the tail, at 1 or at the largest number that they follow.
+    let last = knots[knots.len() - 1];
+    let top = if last.1 < 4.0 && support != Support::Unit { f64::INFINITY } else { last.0 };
     let quantile = |z: f64| {
         let t = match knots.partition_point(|knot| knot.1 < z) {
             0 => knots[0].0,
-            above if above == knots.len() => knots[above - 1].0,
+            above if above == knots.len() => top,
             above => {
                 between(
                     knots[above - 1],
@@ -236,7 +241,8 @@ fn summarise(knots: &[Knot], support: Support, outcome: &Outcome, exceedance: f6
     };
     // Each cell's value, its probability, and its width.
     let mut cells = vec![(support.value(knots[0].0), normal::cdf(knots[0].1), 1.0)];
-    for pair in knots.windows(2) {
+    // Knots that have run out of probability may lie arbitrarily far out.
+    for pair in knots.windows(2).filter(|pair| pair[0].1 < REACH - SETTLED) {
         let pieces = if is_whole { PIECES.min((pair[1].0 - pair[0].0) as usize) } else { PIECES };
         for k in 0..pieces {
             let [from, to] = [k, k + 1].map(|k| between(pair[0], pair[1], k as f64 / pieces as f64));
@@ -244,6 +250,7 @@ fn summarise(knots: &[Knot], support: Support, outcome: &Outcome, exceedance: f6
             cells.push((value, normal::cdf(to.1) - normal::cdf(from.1), to.0 - from.0));
         }
     }
+    cells.extend((last.1 < REACH).then(|| (support.value(top), normal::cdf(-last.1), 1.0)));
     let total: f64 = cells.iter().map(|cell| cell.1).sum();
     let weights: Vec<f64> = cells.iter().map(|cell| cell.1 / total).collect();
     let [mean, variance, _] = cumulants(cells.iter().map(|cell| cell.0), &weights);
@@ -252,5 +259,11 @@ fn summarise(knots: &[Knot], support: Support, outcome: &Outcome, exceedance: f6
         _ => mode_from(quantile)?,
     };
     let quantiles = outcome.scores.iter().map(|&z| quantile(z)).collect::<Result<_>>()?;
-    Ok(Summary { mean, sd: variance.sqrt(), mode, quantiles, exceedance })
+    Ok(Summary {
+        mean,
+        sd: if mean.is_infinite() { mean } else { variance.sqrt() },
+        mode,
+        quantiles,
+        exceedance,
+    })
 }

@@ -83,7 +83,7 @@ method_finding <- function(fit, found) {
     return(finding(
       "correction", max(size, found$hyper_correction), note = size > 1, term = term,
       "A correction of ", signif(size, 2L), " sd was applied to ", backtick(term), ". That is reliable ",
-      "for a log-concave likelihood; with another, the effect may have two modes, which the fit does not show."
+      "for a log-concave likelihood; with another, the effect may have two modes that the fit hides."
     ))
   }
   finding(

@@ -26,7 +26,7 @@
 #' @param control Settings from [lgm_control()].
 #' @return An `lgm_fit`: plain data, which [saveRDS()] can store. See [tidy.lgm_fit()], [marginals()],
 #'   [predict.lgm_fit()] and [lgm_methods]. Its `timings` are the seconds spent in R, in the engine, and
-#'   on each kind of the engine's work.
+#'   on each kind of the engine's work, summed over threads; `factorisations` counts those of the precision matrix.
 #' @examples
 #' fit <- lgm(y ~ lbase + trt + (1 | subject), MASS::epil, poisson())
 #' fit
@@ -62,7 +62,8 @@ fit_observations <- function(observations, control) {
     timings = c(
       r = prepared - started, engine = now() - prepared,
       stats::setNames(posterior$timings$seconds, posterior$timings$work)
-    )
+    ),
+    factorisations = posterior$timings$calls[posterior$timings$work == "factorisation"]
   )
   class(fit) <- "lgm_fit"
   warn_about_trust(fit)

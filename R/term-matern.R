@@ -58,7 +58,9 @@ matern_model <- list(
     if (extent == 0) extent <- extent_of(mesh$vertices)
     side$hypers <- list(new_hyper(
       "range", side$range, prior_pc_range(extent / 20, 0.05),
-      start = extent / 4, setting = list(dimension = min(ncol(mesh$vertices), 2L)), owner = label
+      # A fine mesh suggests a short range.
+      start = extent * min(0.25, 6 / sqrt(nrow(mesh$vertices))),
+      setting = list(dimension = min(ncol(mesh$vertices), 2L)), owner = label
     ))
     side$nodes <- list(size = nrow(mesh$vertices), mesh = mesh, weights = barrier_weights(side, mesh, label))
     sample <- unique(round(seq(1, nrow(corners), length.out = 200L)))

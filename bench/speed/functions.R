@@ -11,6 +11,8 @@ drawn <- function(plot) {
 calls <- alist(
   summary(fit), tidy(fit, "random"), marginals(fit), vcov(fit), fitted(fit), residuals(fit), predict(fit),
   predict(fit, new_rows(fit)), predict(fit, type = "response"), predict(fit, type = "predictive"),
+  predict(fit, new_rows(fit), weights = 1), lgm_contrast(fit, twice = c(x1 = 2)), lgm_derive(fit, ratio = exp(x1)),
+  marginal(fit, "x1"), lgm_draws(fit, 100, prior = TRUE),
   lgm_draws(fit), posterior_predict(fit, ndraws = 200), log_lik(fit, ndraws = 200), simulate(fit),
   glance(fit), augment(fit), lgm_cv(fit, model.frame(fit)$g), compare(a = fit, b = fit), lgm_check(fit),
   prior_summary(fit), update(fit, . ~ . - x1), drawn(plot(fit))

@@ -37,7 +37,11 @@ pub fn quadrature_rule(spread: f64) -> &'static (Vec<f64>, Vec<f64>) {
     const RULES: [(f64, usize); 7] = [(0.15, 5), (0.35, 8), (0.7, 12), (1.3, 16), (2.5, 24), (5.0, 40), (f64::MAX, 80)];
     static CACHE: [OnceLock<(Vec<f64>, Vec<f64>)>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
     let k = RULES.iter().position(|rule| spread <= rule.0).unwrap_or(RULES.len() - 1);
-    CACHE[k].get_or_init(|| gauss_hermite(RULES[k].1))
+    CACHE[k].get_or_init(|| {
+        // The outermost nodes of a long rule have weights below 1e-10, and a third of its cost.
+        let (nodes, weights) = gauss_hermite(RULES[k].1);
+        nodes.into_iter().zip(weights).filter(|(z, _)| z.abs() < 6.7).unzip()
+    })
 }
 
 /// Turns log ratios at a rule's nodes into the tilted weights, and returns log E[ratio].

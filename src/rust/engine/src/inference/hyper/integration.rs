@@ -11,8 +11,7 @@ use crate::vector::{dot, squared_distance};
 use crate::{Error, Result};
 
 const MAX_GRID_SIZE: usize = 6;
-/// The surrogate is good enough once it predicts new points' log densities this well, or twice as
-/// well where evaluations are very cheap.
+/// The surrogate is good enough once it predicts new points' log densities this well.
 const TOLERANCE: f64 = 0.12;
 /// If it stays worse than this, sampling takes over.
 const USABLE: f64 = 0.25;
@@ -64,16 +63,22 @@ pub fn integrate<P: Posterior>(
         return at_mode(posterior, centre, &hessian);
     }
     let (survey, hessian) = survey_from_mode(posterior, centre, hessian)?;
-    let suffices = survey.suffices();
+    // Refinement goes further the less it costs.
+    let leniency = match posterior.budget() / sampling::ROUND {
+        0 => 2.5,
+        1..=16 => 1.0,
+        _ => 0.5,
+    };
+    let (tolerance, settled) = (leniency * TOLERANCE, f64::max(leniency, 1.0) * SETTLED);
+    let survey_error = survey.error();
     let Survey { mut points, copula, edge_density, second_rise, .. } = survey;
 
     let mut surrogate = Surrogate::new(copula.clone(), &points)?;
     let mut estimate = surrogate.integrate()?;
     let is_sound = |estimate: &Estimate| estimate.effective_size() > LEAST_EFFICIENCY * estimate.weights.len() as f64;
     let (mut base, mut error) = (copula, 0.0);
-    let tolerance = if posterior.budget() > 16 * sampling::ROUND { 0.5 * TOLERANCE } else { TOLERANCE };
     let rounds = match rule {
-        Integration::Auto if suffices && surrogate.roughness() < 0.5 && estimate.copula.shift_from(&base) < SETTLED => 0,
+        Integration::Auto if survey_error.max(0.04 * surrogate.roughness()).max(estimate.copula.shift_from(&base)) < settled => 0,
         Integration::Auto => MAX_ROUNDS,
         _ => 1,
     };
@@ -92,7 +97,7 @@ pub fn integrate<P: Posterior>(
         surrogate = Surrogate::new(base.clone(), &points)?;
         estimate = surrogate.integrate()?;
         // New points go where the surrogate is weakest, so a fair error there may move nothing.
-        if round > 0 && error < 2.0 * USABLE && estimate.copula.shift_from(&base) < SETTLED {
+        if round > 0 && error < 2.0 * USABLE && estimate.copula.shift_from(&base) < settled {
             error = error.min(tolerance);
         }
         if error <= tolerance || error > 4.0 * USABLE && round > 0 {

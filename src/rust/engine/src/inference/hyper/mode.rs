@@ -90,27 +90,26 @@ pub fn update(curvature: &mut Symmetric, step: &[f64], fall: Vec<f64>) -> bool {
 }
 
 /// The negative Hessian made positive definite, and whether it was so already. Differences are over
-/// `span` sds as `guess` has them, and `guess` stands in for a column that cannot be evaluated.
+/// `span` sds along the principal directions of `guess`, so that a ridge gets a step of its own length.
 pub fn curvature<P: Posterior>(posterior: &P, at: &Point<P::State>, guess: &Symmetric, span: f64) -> Result<(Symmetric, bool)> {
+    let root = guess.map_eigenvalues(|value| value.max(4.0).sqrt())?;
+    let directions = root.map_eigenvalues(f64::recip)?;
     let axes: Vec<usize> = (0..guess.size).collect();
     let columns = map_heavy(&axes, |&k| -> Result<Vec<f64>> {
-        let size = span / guess.get(k, k).max(4.0).sqrt();
-        let step = if at.theta[k] + size > posterior.limits()[k].1 { -size } else { size };
-        let mut theta = at.theta.clone();
-        theta[k] += step;
-        Ok(match posterior.attempt(&theta, &at.state)? {
-            Some(there) => at.gradient.iter().zip(&there.gradient).map(|(here, there)| (here - there) / step).collect(),
-            None => guess.row(k).to_vec(),
-        })
+        for step in [span, -span] {
+            let theta = moved(&at.theta, step, directions.row(k));
+            if let Some(there) = posterior.attempt(&theta, &at.state)?.filter(|there| there.theta == theta) {
+                let fall = directions.times(&moved(&at.gradient, -1.0, &there.gradient));
+                return Ok(fall.iter().map(|fall| fall / step).collect());
+            }
+        }
+        Ok(directions.times(&guess.times(directions.row(k))))
     });
     let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
-    // A column's error grows with the curvature of its row, so the sharper axis's own column counts more.
-    let measured = Symmetric::from_fn(guess.size, |i, j| {
-        let (a, b) = (columns[i][i].abs() + LEAST_CURVATURE, columns[j][j].abs() + LEAST_CURVATURE);
-        (a * columns[i][j] + b * columns[j][i]) / (a + b)
-    });
+    let whitened = Symmetric::from_fn(guess.size, |i, j| 0.5 * (columns[i][j] + columns[j][i]));
+    let halfway: Vec<Vec<f64>> = axes.iter().map(|&k| whitened.times(root.row(k))).collect();
     let mut is_concave = true;
-    let repaired = measured.map_eigenvalues(|value| {
+    let repaired = Symmetric::from_fn(guess.size, |i, j| dot(root.row(i), &halfway[j])).map_eigenvalues(|value| {
         is_concave &= value > 0.0;
         value.abs().max(LEAST_CURVATURE)
     })?;

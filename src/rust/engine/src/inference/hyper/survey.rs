@@ -59,9 +59,9 @@ impl<S: Send + Sync> Survey<S> {
         })
     }
 
-    /// Whether the points on the ridges alone can integrate every quantity. They miss what two axes do
-    /// together, the spread across correlated axes, and with many axes some of the spread along each.
-    pub fn suffices(&self) -> bool {
+    /// About the error, in sds, of integrating with the points on the ridges alone. They miss what two axes
+    /// do together, the spread across correlated axes, and with many axes some of the spread along each.
+    pub fn error(&self) -> f64 {
         let (correlation, size) = (&self.copula.correlation, self.copula.margins.len());
         let rho = largest((0..size).flat_map(|i| correlation.row(i)[..i].to_vec()));
         let (across, along) = (rho / (1.0 - rho * rho), (1.0 - first_step(size).powi(2) / size as f64).max(0.0));
@@ -69,7 +69,7 @@ impl<S: Send + Sync> Survey<S> {
             let (first, second) = (f64::from(first), f64::from(second));
             first * second * (0.5 + 2.0 * across) + first * first * (rho * across + along + 0.2 * first * first)
         };
-        largest(self.sensitivities.iter().map(missed)) < 0.045
+        0.45 * largest(self.sensitivities.iter().map(missed))
     }
 }
 

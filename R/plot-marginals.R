@@ -31,7 +31,7 @@ plot_marginals <- function(fit, terms = NULL, ..., response = NULL) {
     ggplot2::scale_y_continuous(breaks = NULL) +
     ggplot2::theme(panel.spacing.x = grid::unit(1.2, "lines")) +
     ggplot2::labs(
-      x = NULL, y = "posterior, prior (dashed)",
+      x = "posterior density, with the prior dashed", y = NULL,
       caption = if (is.null(terms)) shown_of(length(shown), size, "quantities")
     )
 }
@@ -73,7 +73,7 @@ with_prior <- function(curve, density) {
 wrap_at_dots <- function(labels) {
   lapply(labels, function(label) {
     label <- as.character(label)
-    broken <- ifelse(endsWith(label, "]"), sub("[", "\n[", label, fixed = TRUE), sub("(.*[.])", "\\1\n", label))
+    broken <- ifelse(endsWith(label, "]"), sub("[[]", "\n[", label), sub("(.*[.])", "\\1\n", label))
     ifelse(nchar(label) > 20L, broken, label)
   })
 }

@@ -23,7 +23,6 @@ plot_term <- function(fit, term = NULL, ..., conf.level = 0.95, fill = "estimate
   if (view$kind == "levels") nodes <- ranked_nodes(fit, nodes)
   table <- list2DF(c(nodes[names(nodes) != "target"], summarise_targets(fit, nodes$target, probabilities)))
   table$panel <- factor(table$panel, shown)
-  is_map <- !view$kind %in% c("levels", "line")
   plot <- switch(view$kind,
     levels = draw_intervals(table, view), line = draw_curve(table, view),
     regions = draw_regions(table, view, fill), lattice = draw_lattice(table, view, fill),
@@ -33,7 +32,10 @@ plot_term <- function(fit, term = NULL, ..., conf.level = 0.95, fill = "estimate
     if (is.null(panels)) shown_of(length(shown), nlevels(view$panel), "panels"),
     shown_of(nrow(table) / length(shown), view$side$nodes$size, "levels")
   )
-  scales <- if (is_map) "fixed" else if (view$kind == "levels") "free" else if (view$has_effects) "free_y"
+  # Effects differ in unit, and levels in order.
+  scales <- switch(view$kind,
+    levels = if (view$has_effects) "free" else "free_y", line = if (view$has_effects) "free_y"
+  )
   plot + ggplot2::labs(title = term, caption = if (length(notes)) toString(notes)) +
     if (nlevels(view$panel) > 1L) ggplot2::facet_wrap("panel", scales = scales %||% "fixed")
 }
@@ -109,6 +111,7 @@ draw_curve <- function(table, view) {
       ggplot2::aes(ymin = .data$conf.low, ymax = .data$conf.high), fill = plot_colours[["area"]], alpha = 0.7
     ) +
     ggplot2::geom_line(colour = plot_colours[["line"]]) +
+    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
     ggplot2::labs(x = view$side$index_text[1L], y = "effect")
 }
 
@@ -127,7 +130,8 @@ draw_intervals <- function(table, view) {
     ggplot2::labs(x = "effect", y = if (!is_named) "rank") +
     if (is_named) {
       ggplot2::scale_y_discrete(
-        labels = stats::setNames(table$level, table$position), guide = ggplot2::guide_axis(check.overlap = TRUE)
+        labels = stats::setNames(table$level, table$position),
+        guide = ggplot2::guide_axis(check.overlap = TRUE)
       )
     }
 }

@@ -17,7 +17,8 @@
 #' | any other | each level's mean and interval, in order; of over 200, evenly spaced ranks |
 #'
 #' A term with a `group` is drawn along the part that comes first among maps, curves and levels. It has a
-#' panel for each level of the other part, of a factor `by` and of its `effects`.
+#' panel for each level of the other part, of a factor `by` and of its `effects`. The band of a term without
+#' a constraint includes the level that it trades with the intercept; [predict.lgm_fit()] gives their sum.
 #'
 #' `plot_pit()` shows a histogram of the leave-one-out probability integral transforms of
 #' [augment.lgm_fit()], with dashed limits between which each bar of a uniform sample lies with probability
@@ -90,7 +91,7 @@ evenly_chosen <- function(size, most) round(seq(1, size, length.out = min(size, 
 
 shown_of <- function(shown, size, what) if (shown < size) paste(shown, "of", size, what)
 
-# The marginals span the top of the page, and the other plots share the rows below.
+# The marginals span the top of the page. The other plots share the rows below, where maps count double.
 draw_page <- function(plots) {
   top <- names(plots) == "marginals"
   rest <- seq_len(sum(!top))
@@ -98,15 +99,16 @@ draw_page <- function(plots) {
   heights <- rep(1, length(rows))
   if (any(top)) {
     rows <- c(list(which(top)), rows)
-    heights <- c(0.5 * ceiling(nlevels(plots$marginals$data$quantity) / 4), heights)
+    heights <- c(0.15 + 0.5 * ceiling(nlevels(plots$marginals$data$quantity) / 4), heights)
   }
   grid::grid.newpage()
-  grid::pushViewport(grid::viewport(layout = grid::grid.layout(length(rows), 6L, heights = heights)))
-  on.exit(grid::popViewport())
   for (r in seq_along(rows)) {
-    columns <- split(1:6, rep(seq_along(rows[[r]]), each = 6L / length(rows[[r]])))
-    for (k in seq_along(columns)) {
-      print(plots[[rows[[r]][k]]], vp = grid::viewport(layout.pos.row = r, layout.pos.col = columns[[k]]))
+    widths <- vapply(plots[rows[[r]]], function(plot) if (is.null(plot$mapping$fill)) 1 else 2, 0)
+    for (k in seq_along(widths)) {
+      print(plots[[rows[[r]][k]]], vp = grid::viewport(
+        x = sum(widths[1:k]) / sum(widths), y = 1 - sum(heights[1:r]) / sum(heights),
+        width = widths[k] / sum(widths), height = heights[r] / sum(heights), just = c("right", "bottom")
+      ))
     }
   }
 }

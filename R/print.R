@@ -82,11 +82,11 @@ row_labels <- function(table) {
 describe_response <- function(response) {
   observed <- length(response$informative)
   counts <- c(observed, length(response$rows) - observed, response$size - length(response$rows))
-  rows <- paste(counts, c("observed", "predicted", "left out"))[counts > 0L]
+  rows <- toString(paste(counts, c("observed", "predicted", "left out"))[counts > 0L])
   family <- format(response$observation$family)
   formula <- response$observation$formula
   if (is.null(response$name)) {
-    return(c(formula_lines(formula, "Formula: "), paste("Family: ", family), paste("Rows:   ", toString(rows))))
+    return(c(formula_lines(formula, "Formula: "), paste(c("Family: ", "Rows:   "), c(family, rows))))
   }
   c(paste0("Response ", response$name, ": ", toString(c(family, rows))), formula_lines(formula, "  "))
 }

@@ -27,6 +27,8 @@ prior_summary.lgm_fit <- function(object, ...) { # nolint
   hyper_rows <- hyper_names(
     hypers, prior = vapply(hypers, describe, ""), default = vapply(hypers, `[[`, NA, "is_default")
   )
+  centred <- unlist(lapply(object$model$blocks, centred_hypers))
+  hyper_rows$prior[centred] <- paste(hyper_rows$prior[centred], "at the covariates' means")
   list2DF(bind_columns(c(lapply(object$model$responses, coefficient_priors), list(hyper_rows))))
 }
 
@@ -43,4 +45,10 @@ coefficient_priors <- function(response) {
 is_prior_centred <- function(response) {
   names <- response$fixed$names
   response$fixed$priors$is_default & names == "(Intercept)" & length(names) > 1L
+}
+
+# So are the default priors of a random intercept's sd and of its correlations with the slopes.
+centred_hypers <- function(block) {
+  slopes <- length(block$sides$scale$centres)
+  if (slopes > 0L) block$hyper_index[c(1L, slopes + 1L + seq_len(slopes))]
 }

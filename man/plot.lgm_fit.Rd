@@ -73,7 +73,8 @@ for another quantity, as the intercept's is for the predictor at the covariates'
 
 
 A term with a \code{group} is drawn along the part that comes first among maps, curves and levels. It has a
-panel for each level of the other part, of a factor \code{by} and of its \code{effects}.
+panel for each level of the other part, of a factor \code{by} and of its \code{effects}. The band of a term without
+a constraint includes the level that it trades with the intercept; \code{\link[=predict.lgm_fit]{predict.lgm_fit()}} gives their sum.
 
 \code{plot_pit()} shows a histogram of the leave-one-out probability integral transforms of
 \code{\link[=augment.lgm_fit]{augment.lgm_fit()}}, with dashed limits between which each bar of a uniform sample lies with probability

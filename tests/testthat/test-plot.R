@@ -4,7 +4,7 @@ skip_if_not_installed("ggplot2")
 drawn <- function(plot) {
   grDevices::pdf(NULL)
   on.exit(grDevices::dev.off())
-  testthat::expect_no_warning(if (ggplot2::is.ggplot(plot)) print(plot))
+  testthat::expect_no_warning(if (inherits(plot, "ggplot")) print(plot))
   plot
 }
 
@@ -30,9 +30,11 @@ test_that("marginals are drawn with their own priors", {
 })
 
 test_that("a prior for the covariates' means is not drawn on the reported quantity", {
-  curves <- plot_marginals(lgm(weight ~ Time + (Time | Chick), ChickWeight))$data
+  fit <- lgm(weight ~ Time + (Time | Chick), ChickWeight)
+  curves <- plot_marginals(fit)$data
   has_prior <- tapply(!is.na(curves$prior), curves$quantity, any)
   expect_identical(names(which(has_prior)), c("Time", "iid(Chick).sd[Time]", "gaussian.sd"))
+  expect_identical(endsWith(prior_summary(fit)$prior, "means"), as.vector(!has_prior))
 })
 
 test_that("many quantities, levels and panels are thinned, with a caption", {
@@ -92,8 +94,8 @@ test_that("images agree with predictions", {
   d$y <- sin(d$a / 2) + d$year * d$b / 10 + rnorm(96, sd = 0.2)
   fit <- lgm(y ~ rw2d(a, b), d)
   shown <- drawn(plot_term(fit))$data
-  expect_equal(shown$estimate, predict(fit, list2DF(list(a = shown$y, b = shown$x)), terms = "rw2d(a, b)")$estimate,
-               tolerance = 1e-4)
+  at <- data.frame(a = shown$y, b = shown$x)
+  expect_equal(shown$estimate, predict(fit, at, terms = "rw2d(a, b)")$estimate, tolerance = 1e-4)
   fit <- lgm(y ~ matern(a, b, range = 8, sd = 1, group = iid(year), name = "field"), d)
   shown <- drawn(plot_term(fit))$data
   shown <- shown[seq(1, nrow(shown), by = 301), ]
@@ -143,6 +145,7 @@ test_that("a long formula is printed with its terms whole", {
   local_reproducible_output(width = 50)
   fit <- lgm(weight ~ Time + Diet + iid(Chick, sd = prior_pc_sd(50, 0.1)), ChickWeight)
   expect_identical(
-    capture.output(fit)[1:2], c("Formula: weight ~ Time + Diet +", "         iid(Chick, sd = prior_pc_sd(50, 0.1))")
+    capture.output(fit)[1:2],
+    c("Formula: weight ~ Time + Diet +", "         iid(Chick, sd = prior_pc_sd(50, 0.1))")
   )
 })

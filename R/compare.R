@@ -32,7 +32,7 @@ compare <- function(..., criterion = "loo", groups = NULL, response = NULL) {
   responses <- Map(chosen_responses, fits, judged)
   for (name in names(fits)[-1L]) refuse_other_rows(responses[c(names(fits)[1L], name)])
   pointwise <- lapply(names(fits), function(name) {
-    if (criterion == "loo") return(lgm_cv(fits[[name]], groups, response = judged[[name]])$elpd)
+    if (criterion == "loo") return(cross_validate(fits[[name]], groups, judged[[name]], backtick(name))$elpd)
     unlist(lapply(responses[[name]], function(own) elpd_waic(pointwise_criteria(fits[[name]], own))))
   })
   ranking <- order(vapply(pointwise, sum, 0), decreasing = TRUE)

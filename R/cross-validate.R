@@ -31,12 +31,18 @@
 #' @export
 lgm_cv <- function(fit, groups = NULL, ..., response = NULL) {
   reject_dots("lgm_cv", ...)
+  cross_validate(fit, groups, response, "The fit")
+}
+
+# `name` is what a warning calls the fit.
+cross_validate <- function(fit, groups, response, name) {
   responses <- chosen_responses(fit, response)
   table <- if (is.null(groups)) leave_rows_out(fit, responses) else leave_groups_out(fit, responses, groups)
   doubtful <- !is.finite(table$elpd) | table$efficiency < 0.2
   if (any(doubtful)) {
     warn(
-      "The fit changes too much without ", if (is.null(groups)) "row " else "group ",
+      name, " changes too much without ", if (is.null(groups)) "row" else "group",
+      if (sum(doubtful) > 1L) "s " else " ",
       enumerate(table$group[doubtful]), " for its `elpd` to be reliable. Refit with these responses missing.",
       class = "cross_validation"
     )

@@ -235,6 +235,10 @@ test_that("a group that decides the hyperparameters is flagged", {
   d <- grouped_counts(60, 6)
   d$v[d$g == 2] <- 10 * d$v[d$g == 2]
   expect_warning(lgm_cv(lgm(v ~ x, d), ~g), "group 2 ", class = "lapwing_warning_cross_validation")
+  expect_warning(
+    compare(free = lgm(v ~ x, d), fixed = lgm(v ~ x, d, family_gaussian(sd = 5)), groups = ~g),
+    "^`free` changes"
+  )
 })
 
 test_that("compare() ranks fits by paired differences", {

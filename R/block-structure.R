@@ -29,7 +29,7 @@ factor_task <- function(structure, hypers) {
 structure_moments <- function(matrices, coefficients = 1, null = NULL, variances = TRUE, right = NULL) {
   engine("determinant", list(
     matrices = matrices, coefficients = as.double(coefficients), constraints = null, null = null,
-    variances = variances, right = right, max_bytes = getOption("lapwing.max_bytes", 8e9)
+    variances = variances, right = right, max_bytes = default_max_bytes()
   ))
 }
 

@@ -73,10 +73,10 @@ with_sides <- function(block, sides) {
 
 # A node takes some 400 bytes in even the sparsest fit. A denser term counts each several times.
 check_node_count <- function(count, label, remedy = "", shown = count) {
-  if (count > min(getOption("lapwing.max_bytes", 8e9) / 400, 1e9)) {
+  if (count > 1e9 || !has_room(400 * count)) {
     abort(
       "`", label, "` would need ", format(shown, big.mark = ",", scientific = FALSE), " nodes, ",
-      "more than fit in the memory that the option `lapwing.max_bytes` allows.", remedy,
+      "more than the memory and `max_bytes` in `lgm_control()` allow.", remedy,
       class = "too_large"
     )
   }

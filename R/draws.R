@@ -88,9 +88,7 @@ hyper_draws <- function(fit, plan) {
 # Draws of a design's rows, one draw to a row. `...` are further fields of the engine's task.
 run_draws <- function(fit, model, plan, design, ...) {
   bytes <- 8 * plan$count * (max(node_offsets(model)) + 3 * (list(...)$totals$dim[1L] %||% design$rows))
-  if (bytes > fit$control$max_bytes) {
-    abort_too_large(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
-  }
+  check_room(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
   task_of <- if (is.null(plan$points)) prior_task else revisit_task
   task <- task_of(fit, if (is.null(model$extension)) model else fit$model, design)
   task <- c(task, plan, list(extension = model$extension, ...))

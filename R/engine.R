@@ -1,5 +1,6 @@
 # Runs a task of the Rust engine (src/rust/engine/src/tasks.rs) and raises its failure as a condition.
-engine <- function(name, task, threads = default_threads(), progress = FALSE) {
+engine <- function(name, task, threads = NULL, progress = FALSE) {
+  threads <- threads %||% default_threads()
   # A condition cannot jump through Rust, so it is held here and signalled again afterwards.
   held <- NULL
   hold <- function(condition) {
@@ -38,5 +39,3 @@ progress_reporter <- function(frame) {
   )
   function(steps) cli::cli_progress_update(set = steps, id = bar, .envir = frame)
 }
-
-default_threads <- function() getOption("lapwing.threads", 2L)

@@ -53,6 +53,9 @@ lgm <- function(formula, data = NULL, family = stats::gaussian(), ..., weights =
 fit_observations <- function(observations, control) {
   if (!inherits(control, "lgm_control")) abort("`control` must come from `lgm_control()`.")
   started <- now()
+  # The terms' own checks of size read the option.
+  old <- options(lapwing.max_bytes = control$max_bytes)
+  on.exit(options(old))
   model <- build_model(observations, control)
   task <- list(model = engine_model(model), control = control[c("strategy", "integration", "max_bytes")])
   prepared <- now()
@@ -107,17 +110,9 @@ blame_term <- function(error, owner, control) {
   }
   abort(
     "The posterior is improper or numerically singular in ", owner, ". Remove a term that duplicates it, ",
-    "give it `constraint = \"sum\"`, or use a more informative prior.",
+    "give it `constraint = \"sum\"`, use a more informative prior, or fix its hyperparameters at ",
+    "less extreme values.",
     class = "singular", fields = fields
-  )
-}
-
-abort_too_large <- function(bytes, control, owner, remedy, fields = list(bytes = bytes)) {
-  size <- function(x) format(structure(x, class = "object_size"), units = "auto", standard = "SI")
-  abort(
-    "The model needs ", size(bytes), " of memory, above the limit of ", size(control$max_bytes),
-    ", mostly for ", owner, ". ", remedy, ", or raise `max_bytes` in `lgm_control()`.",
-    class = "too_large", fields = fields
   )
 }
 

@@ -9,6 +9,7 @@ pub mod error;
 pub mod inference;
 pub mod latent;
 pub mod likelihood;
+pub mod machine;
 pub mod math;
 pub mod mesh;
 pub mod model;

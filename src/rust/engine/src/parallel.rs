@@ -1,5 +1,6 @@
 //! Parallel loops whose results do not depend on the number of threads.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -57,6 +58,17 @@ fn tree_sum(parts: Range<usize>, part: &(impl Fn(usize) -> Vec<f64> + Sync)) -> 
     left
 }
 
+thread_local! {
+    static MOST_HEAVY_JOBS: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+/// Bounds the jobs that `map_heavy` has in flight on the current pool. Spare threads help within them.
+pub fn limit_heavy_jobs(jobs: usize) {
+    if jobs < rayon::current_num_threads() {
+        rayon::broadcast(|_| MOST_HEAVY_JOBS.set(jobs.max(1)));
+    }
+}
+
 /// Maps jobs that each hold much memory. Work stealing could start any number of them at once,
 /// while this keeps at most one in flight for each thread.
 pub fn map_heavy<T: Sync, U: Send>(jobs: &[T], map: impl Fn(&T) -> U + Sync) -> Vec<U> {
@@ -65,8 +77,30 @@ pub fn map_heavy<T: Sync, U: Send>(jobs: &[T], map: impl Fn(&T) -> U + Sync) -> 
         let claim = || Some(next.fetch_add(1, Relaxed)).filter(|&k| k < jobs.len());
         std::iter::from_fn(claim).map(|k| (k, map(&jobs[k]))).collect::<Vec<_>>()
     };
-    let workers = 0..rayon::current_num_threads().min(jobs.len());
+    let workers = 0..rayon::current_num_threads().min(jobs.len()).min(MOST_HEAVY_JOBS.get());
     let mut done: Vec<_> = workers.into_par_iter().with_max_len(1).flat_map_iter(work).collect();
     done.sort_by_key(|job| job.0);
     done.into_iter().map(|job| job.1).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn heavy_jobs_keep_their_order_and_their_limit() {
+        let (running, most) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let jobs: Vec<usize> = (0..40).collect();
+        let done = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap().install(|| {
+            limit_heavy_jobs(2);
+            map_heavy(&jobs, |&job| {
+                most.fetch_max(running.fetch_add(1, Relaxed) + 1, Relaxed);
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                running.fetch_sub(1, Relaxed);
+                job
+            })
+        });
+        assert_eq!(done, jobs);
+        assert!(most.into_inner() <= 2);
+    }
 }

@@ -29,6 +29,8 @@ pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>
         "latent_prior" => crate::latent::prior_task(task, monitor),
         "prior_density" => crate::prior::density_task(task),
         "prior_table" => crate::prior::table_task(task),
+        "cores" => crate::machine::cores_task(),
+        "spare_bytes" => crate::machine::spare_bytes_task(task),
         _ => Err(Error::Malformed(format!("no task is called `{name}`"))),
     }
 }

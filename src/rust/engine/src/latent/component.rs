@@ -95,7 +95,7 @@ impl Component {
         let is_finite =
             state.log_normaliser.is_finite() && state.coefficients[first..].iter().all(|c| c.is_finite());
         if !is_finite {
-            return Err(Error::Numerical("a term's precision is not finite at these hyperparameters".into()));
+            return Err(Error::NotPositiveDefinite { node: self.nodes.start });
         }
         Ok(())
     }

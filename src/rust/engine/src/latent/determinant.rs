@@ -104,7 +104,8 @@ impl Determinant {
 /// for the columns of `right`.
 pub fn determinant_task(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let matrices = Matrices::read(task)?;
-    let determinant = Determinant::new(&matrices, task, task.count("max_bytes")?, monitor)?;
+    let max_bytes = crate::machine::spare_bytes(task.count("max_bytes")?);
+    let determinant = Determinant::new(&matrices, task, max_bytes, monitor)?;
     let (invert, right) = (task.flag("variances")?, task.numbers("right")?);
     let evaluate = |coefficients: &[f64]| {
         let mut solutions = right.to_vec();

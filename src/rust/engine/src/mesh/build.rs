@@ -13,7 +13,11 @@ use spade::{
 
 use super::region::{distance, Region, Site};
 use super::{between, by_column, rows, sides_of};
+use crate::machine::spare_bytes;
 use crate::{Error, Monitor, Result, Value};
+
+/// The memory of a vertex with its edges and triangles.
+const VERTEX_BYTES: usize = 300;
 
 /// Edges are laid this share of their limit long, so that few need splitting afterwards.
 const SLACK: f64 = 0.95;
@@ -54,7 +58,7 @@ pub fn build(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         domain: if is_exact { &inner } else { &outer },
         is_exact,
         max_edge,
-        max_vertices: task.count("max_vertices")?,
+        max_vertices: spare_bytes(VERTEX_BYTES * task.count("max_vertices")?) / VERTEX_BYTES,
         monitor,
     };
     builder.afford(inner.vertices_needed(max_edge[0]).max(builder.domain.vertices_needed(max_edge[1])))?;
@@ -146,7 +150,8 @@ impl Builder<'_> {
             return self.monitor.check();
         }
         Err(Error::Input(format!(
-            "The mesh is too fine: it needs {vertices:.0} vertices or more, and `max_vertices` is {}. \
+            "The mesh is too fine: it needs {vertices:.0} vertices or more, \
+             and `max_vertices` and the memory allow {}. \
              Raise `max_edge` or `cutoff`, which are in the coordinates' unit, or simplify `boundary`.",
             self.max_vertices
         )))

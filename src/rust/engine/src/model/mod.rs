@@ -13,6 +13,7 @@ pub use observations::{Block, Observations, SiteLikelihood, Sites};
 pub use predictor::Predictor;
 
 use crate::latent::{FieldState, LatentField};
+use crate::machine::spare_bytes;
 use crate::monitor::Work;
 use crate::prior::Hyperparameter;
 use crate::sparse::{Factor, Symbolic};
@@ -38,7 +39,7 @@ pub struct Model<'a> {
 impl<'a> Model<'a> {
     /// Reads the `model` and the memory limit in the `control` of a task.
     pub fn read(task: &Value, monitor: &'a Monitor) -> Result<Self> {
-        let (model, max_bytes) = (task.get("model"), task.get("control").count("max_bytes")?);
+        let (model, max_bytes) = (task.get("model"), spare_bytes(task.get("control").count("max_bytes")?));
         monitor.time(Work::Analysis, || {
             let hypers = model.items("hypers")?.into_iter().map(Hyperparameter::read).collect::<Result<Vec<_>>>()?;
             let field = LatentField::read(&model.items("components")?, hypers.len(), max_bytes, monitor)?;
@@ -54,10 +55,14 @@ impl<'a> Model<'a> {
             let layout = layout?;
             monitor.check()?;
             let key_rows = model.indices("key_rows", row_count)?;
+            let symbolic = Symbolic::new(&layout.pattern, &field.subspace, max_bytes, monitor)?;
+            // Each hyperparameter point in flight has a factor, H and its inverse, and some vectors.
+            let point_bytes = 16 * (symbolic.factor_len() + layout.pattern.len()) + 128 * (field.size + design.len());
+            crate::parallel::limit_heavy_jobs(max_bytes / point_bytes.max(1));
             Ok(Self {
                 free: (0..hypers.len()).filter(|&k| hypers[k].is_free()).collect(),
                 key_targets: key_rows.iter().map(|&row| field.size + design.distinct[row as usize] as usize).collect(),
-                symbolic: Arc::new(Symbolic::new(&layout.pattern, &field.subspace, max_bytes, monitor)?),
+                symbolic: Arc::new(symbolic),
                 observations: observations?,
                 idle_factors: Mutex::default(),
                 hypers,

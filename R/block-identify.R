@@ -21,7 +21,7 @@ identify_blocks <- function(blocks, designs, fixed) {
     blocks[[k]] <- with_pins(blocks[[k]], roles[[k]], sparse_empty(0L, blocks[[k]]$size))
     span <- found$span
   }
-  if (any(is_auto) && ncol(fixed) > 0L) span <- add_fixed(span, fixed)
+  if (any(is_auto) && length(fixed) > 0L) span <- add_fixed(span, fixed)
   for (k in intrinsic[is_auto]) {
     freed <- release_means(blocks[[k]], roles[[k]], designs[[k]], span)
     found <- add_flat(span, freed$flat, designs[[k]], blocks[[k]]$label, k == last)

@@ -59,6 +59,7 @@ is_well_conditioned <- function(gram, tolerance) {
 }
 
 add_fixed <- function(span, fixed) {
+  if (!is.matrix(fixed)) return(add_many_fixed(span, fixed))
   gram <- crossprod(fixed)
   if (!is_well_conditioned(gram, 1e-5)) {
     decomposition <- qr(fixed, tol = 1e-10)
@@ -67,6 +68,17 @@ add_fixed <- function(span, fixed) {
     gram <- diag(ncol(fixed))
   }
   widen_span(span, fixed, gram)$span
+}
+
+# Thousands of sparse columns. A pivoted Cholesky factor finds independent ones far sooner than eigenvectors.
+add_many_fixed <- function(span, fixed) {
+  gram <- image_crossprod(fixed, fixed)
+  if (length(span$images)) return(widen_span(span, fixed, gram)$span)
+  norms <- sqrt(replace(diag(gram), diag(gram) == 0, 1))
+  root <- suppressWarnings(chol(gram / tcrossprod(norms), pivot = TRUE, tol = span_tolerance))
+  rank <- attr(root, "rank")
+  kept <- attr(root, "pivot")[seq_len(rank)]
+  list(images = list(sparse_columns(fixed, kept)), weights = backsolve(root, diag(rank), rank) / norms[kept])
 }
 
 # The combinations of a sparse image's columns that the span holds, without dense algebra in their number;

@@ -24,6 +24,9 @@
 #' replaced by \eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of
 #' the rows, as for a factor with many levels, and is held at zero rather than at its mean.
 #'
+#' A Weibull intercept moves by `shape` times the log of the unit of time. So that its prior does not hold the
+#' shape back in any unit, the variance at the covariates' means grows by 9 times the squared mean log time.
+#'
 #' @section Hyperparameters:
 #' | owner | argument | default |
 #' |---|---|---|

@@ -32,22 +32,23 @@ predictor_design <- function(model, parts, size) {
 
 covariates <- function(fixed, part, size) {
   if (part$kind == "fixed") {
-    x <- fixed_matrix(fixed, part$values, size)
-    if (!is.null(part$terms)) x[, !attr(x, "assign") %in% part$terms] <- 0
-    return(x)
+    x <- (if (is.null(fixed$codings)) fixed_matrix else sparse_fixed_matrix)(fixed, part$values, size)
+    if (is.null(part$terms)) return(x)
+    chosen <- fixed$assign %in% part$terms
+    return(if (is.matrix(x)) x * rep(chosen, each = size) else sparse_entries(x, chosen[x$j]))
   }
   if (!is.numeric(part$values[[1L]]) || NCOL(part$values[[1L]]) != 1L) {
     abort("The shared coefficient `", part$label, "` must multiply a numeric vector.")
   }
-  x <- matrix(0, size, length(fixed$names))
-  x[, part$column] <- part$values[[1L]]
-  x
+  sparse_indicator(rep(part$column, size), length(fixed$names), part$values[[1L]])
 }
 
 # The design of x %*% beta, for one response's coefficients beta. `dense` is NULL if it is all zero.
-coefficient_design <- function(model, fixed, x) {
+# Without `x`, its rows are the coefficients themselves.
+coefficient_design <- function(model, fixed, x = NULL) {
+  x <- x %||% (if (length(fixed$sparse)) sparse_diagonal else diag)(length(fixed$names))
   whitened <- seq_along(fixed$whitened)
-  z <- (if (length(fixed$sparse)) x[, fixed$whitened, drop = FALSE] else x) %*% fixed$transform
+  z <- dense_columns(x, fixed$whitened) %*% fixed$transform
   dense <- NULL
   sparse <- list()
   if (length(whitened) && fixed$nodes[1L] > model$dense_nodes) {
@@ -55,14 +56,14 @@ coefficient_design <- function(model, fixed, x) {
   } else if (length(whitened) == model$dense_nodes) {
     dense <- z
   } else {
-    dense <- matrix(0, nrow(x), model$dense_nodes)
+    dense <- matrix(0, nrow(z), model$dense_nodes)
     dense[, fixed$nodes[whitened]] <- z
   }
   if (length(fixed$sparse)) {
     before <- fixed$nodes[length(whitened) + 1L] - 1L
-    sparse <- c(sparse, list(new_piece(as_sparse(x[, fixed$sparse, drop = FALSE]), before)))
+    sparse <- c(sparse, list(new_piece(sparse_columns(x, fixed$sparse), before)))
   }
-  new_design(nrow(x), dense, sparse)
+  new_design(nrow(z), dense, sparse)
 }
 
 # Designs one below the other.
@@ -142,8 +143,8 @@ fixed_columns <- function(design, model) {
   implied <- !vapply(model$responses, function(response) response$fixed$has_intercept, NA)
   if (rest == 0L && !any(implied)) return(design$dense)
   sizes <- vapply(model$responses, function(response) length(likelihood_rows(response)$rows), 0L)
-  cbind(
-    design$dense, sparse_to_dense(design_columns(design, model$dense_nodes, rest)),
-    outer(rep(seq_along(sizes), sizes), which(implied), "==")
-  )
+  dense <- cbind(design$dense, outer(rep(seq_along(sizes), sizes), which(implied), "=="))
+  rest <- design_columns(design, model$dense_nodes, rest)
+  if (rest$dim[2L] > many_columns) return(sparse_cbind(as_sparse(dense), rest))
+  cbind(dense, sparse_to_dense(rest))
 }

@@ -61,7 +61,7 @@ latent_quantities <- function(fit, effects) {
   if ("fixed" %in% effects) {
     tables <- c(tables, list(fixed_quantities(fit, layout)))
     designs <- c(designs, lapply(model$responses, function(response) {
-      coefficient_design(model, response$fixed, diag(length(response$fixed$names)))
+      coefficient_design(model, response$fixed)
     }))
   }
   if ("random" %in% effects) {

@@ -87,7 +87,9 @@ bind_survival <- function(family, response) {
     weibull = log_event_rate(times, hypers[[1]]$start),
     mean(log_time)
   )
-  list(columns = times, hypers = hypers, centre = centre)
+  # A Weibull intercept moves by the shape times the log of the unit of time.
+  has_free_shape <- family$name == "weibull" && !is.null(hypers[[1]]$prior)
+  list(columns = times, hypers = hypers, centre = centre, centre_sd = if (has_free_shape) 3 * mean(log_time))
 }
 
 # The intercept that fits a Weibull hazard of this shape, without covariates.

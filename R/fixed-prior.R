@@ -17,7 +17,7 @@ fixed_prior <- function(fixed, basis, x, response) {
   mean <- numeric(length(whitened))
   sd <- rep(default_widths[["slope"]] * scale, length(whitened))
   mean[level] <- centre
-  sd[level] <- default_widths[["level"]] * scale
+  sd[level] <- sqrt((default_widths[["level"]] * scale)^2 + (response$observed$centre_sd %||% 0)^2)
   # What each coefficient's default speaks of: itself, or for the intercept the level.
   subject <- basis$directions
   intercept <- which(fixed$names[whitened] == "(Intercept)")
@@ -26,8 +26,10 @@ fixed_prior <- function(fixed, basis, x, response) {
   priors$is_default <- is.na(given$sd)
   priors$mean[whitened] <- subject %*% mean
   priors$sd[whitened] <- sqrt(subject^2 %*% sd^2)
-  priors$mean[sparse] <- 0
-  priors$sd[sparse] <- default_widths[["sparse"]] * scale / nonzero_size(x[, sparse, drop = FALSE])
+  if (length(sparse)) {
+    priors$mean[sparse] <- 0
+    priors$sd[sparse] <- default_widths[["sparse"]] * scale / nonzero_size(sparse_columns(x, sparse))
+  }
   priors$mean[!priors$is_default] <- given$mean[!priors$is_default]
   priors$sd[!priors$is_default] <- given$sd[!priors$is_default]
   working <- list(transform = basis$directions, mean = mean, sd = sd)
@@ -41,7 +43,7 @@ fixed_prior <- function(fixed, basis, x, response) {
 }
 
 nonzero_size <- function(x) {
-  size <- sqrt(colSums(x^2) / colSums(x != 0))
+  size <- sqrt(image_squares(x) / tabulate(x$j, x$dim[2L]))
   replace(size, is.na(size), 1)
 }
 

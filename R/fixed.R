@@ -10,14 +10,20 @@ build_fixed <- function(response, control) {
   )
   if (!fixed$has_intercept) attr(fixed$terms, "intercept") <- 1L
   size <- length(response$rows)
-  if (length(fixed$xlevels)) check_fixed_size(fixed, size, control)
-  x <- fixed_matrix(fixed, values, size)
-  fixed[c("names", "contrasts")] <- list(as.character(colnames(x)), attr(x, "contrasts"))
+  is_wide <- length(fixed$xlevels) > 0L && count_columns(fixed, control) > many_columns
+  x <- fixed_matrix(fixed, if (is_wide) lapply(values, take_rows, 0L) else values, if (is_wide) 0L else size)
+  fixed$names <- as.character(colnames(x))
+  fixed[c("contrasts", "assign")] <- list(attr(x, "contrasts"), attr(x, "assign"))
+  if (is_wide) {
+    fixed$codings <- term_codings(fixed, values)
+    x <- sparse_fixed_matrix(fixed, values, size)
+  }
   informative <- response$informative
-  if (length(informative) < size) x <- x[informative, , drop = FALSE]
+  if (length(informative) < size) x <- if (is_wide) sparse_rows(x, informative) else take_rows(x, informative)
   fixed$sparse <- mostly_zero_columns(x)
-  fixed$whitened <- which(!seq_len(ncol(x)) %in% fixed$sparse)
-  basis <- whiten(if (length(fixed$sparse)) x[, fixed$whitened, drop = FALSE] else x)
+  fixed$whitened <- which(!seq_along(fixed$names) %in% fixed$sparse)
+  check_room(24 * size * length(fixed$whitened), control, "the fixed effects' matrix", "Use fewer columns")
+  basis <- whiten(dense_columns(x, fixed$whitened), fixed$names[fixed$whitened])
   if (length(basis$aliased)) {
     inform(
       "The data cannot tell ", enumerate(backtick(paste0(response$prefix, basis$aliased))),
@@ -46,16 +52,21 @@ levels_in_use <- function(value, name) {
   levels
 }
 
-check_fixed_size <- function(fixed, rows, control) {
+many_columns <- 50L
+
+# About how many columns the factors give. R holds a few copies of their contrasts, which are square.
+count_columns <- function(fixed, control) {
   factors <- attr(fixed$terms, "factors")
-  if (length(factors) == 0L) return()
+  if (length(factors) == 0L) return(0)
   variables <- vapply(as.list(attr(fixed$terms, "variables"))[-1L], expression_name, "")
   columns <- exp(crossprod(factors > 0L, log(pmax(lengths(fixed$xlevels[variables]), 1L))))
-  bytes <- 8 * sum(columns) * max(rows, sum(columns))
-  if (bytes > control$max_bytes) {
-    owner <- paste("the fixed effect", backtick(colnames(factors)[which.max(columns)]))
-    abort_too_large(bytes, control, owner, "Make it a random effect, as in `(1 | g)`")
-  }
+  check_fixed_room(24 * max(columns)^2, colnames(factors)[which.max(columns)], control)
+  sum(columns)
+}
+
+check_fixed_room <- function(bytes, label, control) {
+  owner <- paste("the fixed effect", backtick(label))
+  check_room(bytes, control, owner, "Make it a random effect, as in `(1 | g)`")
 }
 
 # The model matrix at any rows.
@@ -87,15 +98,17 @@ as_levels <- function(value, levels, name) {
   coded
 }
 
-mostly_zero_columns <- function(x, least = 50L) {
-  columns <- if (ncol(x) > least) which(colMeans(x != 0) < 0.1, useNames = FALSE)
-  if (length(columns) > least) columns else integer()
+mostly_zero_columns <- function(x) {
+  if (is.matrix(x) && ncol(x) <= many_columns) return(integer())
+  shares <- if (is.matrix(x)) colMeans(x != 0) else tabulate(x$j, x$dim[2L]) / x$dim[1L]
+  columns <- which(shares < 0.1, useNames = FALSE)
+  if (length(columns) > many_columns) columns else integer()
 }
 
 # Directions in coefficient space, one for each column. Along the `level` direction, if there is one, the
 # predictor is constant at 1. Along the others it has variance 1, and mean 0 if there is a level; they are
 # uncorrelated. The exception is an aliased column's direction, along which the predictor does not move.
-whiten <- function(x) {
+whiten <- function(x, names) {
   rows <- nrow(x)
   if (ncol(x) == 0L) return(list(directions = diag(0), level = integer()))
   means <- colMeans(x)
@@ -104,7 +117,7 @@ whiten <- function(x) {
   spread <- sqrt(colMeans(centred^2))
   extreme <- which(!(spread < 1e100) | (spread < 1e-100 & means != 0 & abs(means) < 1e-100))
   if (length(extreme)) {
-    abort(enumerate(backtick(colnames(x)[extreme])), " is too large or too small to square. Change its unit.")
+    abort(enumerate(backtick(names[extreme])), " is too large or too small to square. Change its unit.")
   }
   constant <- spread <= 1e-14 * abs(means)
   centred[, constant] <- 0
@@ -117,7 +130,8 @@ whiten <- function(x) {
   if (rank > 0L) {
     r <- decomposition$qr[seq_len(rank), , drop = FALSE]
     inverse <- backsolve(r, diag(rank), rank)
-    directions[free, free] <- inverse * sqrt(rows)
+    # The signs of R's diagonal depend on the order of the rows.
+    directions[free, free] <- inverse * rep(sign(diag(inverse)) * sqrt(rows), each = rank)
     directions[free, null] <- -inverse %*% r[, -seq_len(rank), drop = FALSE] %*% independent[null, null]
   }
   shifts <- drop(means %*% directions)
@@ -135,5 +149,5 @@ whiten <- function(x) {
     directions <- directions - tcrossprod(unit, shifts)
     directions[, level] <- unit
   }
-  list(directions = directions, level = level, aliased = colnames(x)[sort(aliased)])
+  list(directions = directions, level = level, aliased = names[sort(aliased)])
 }

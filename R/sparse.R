@@ -57,6 +57,8 @@ sparse_rbind <- function(a, b) {
   list(i = c(a$i, b$i + a$dim[1]), j = c(a$j, b$j), x = c(a$x, b$x), dim = a$dim + c(b$dim[1], 0L))
 }
 
+sparse_cbind <- function(a, b) sparse_transpose(sparse_rbind(sparse_transpose(a), sparse_transpose(b)))
+
 # Sums repeated entries, and sorts by column.
 sparse_compact <- function(a) {
   a <- sparse_entries(a, order(a$j, a$i))

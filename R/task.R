@@ -7,7 +7,7 @@ engine_model <- function(model, extra = list()) {
     list(
       predictor_design(model, response$parts, length(response$rows)),
       if (!is.null(response$observed$expansion)) expanded_design(model, response),
-      coefficient_design(model, fixed, diag(length(fixed$names)))
+      coefficient_design(model, fixed)
     )
   })
   designs <- c(unlist(designs, recursive = FALSE), report_designs(model), extra)

@@ -30,6 +30,9 @@ Means and covariances are those of the rows with an observed response. With more
 \eqn{C} is replaced by its diagonal. Where no combination of the columns is constant, \eqn{s} is
 replaced by \eqn{\sqrt{s^2 + m^2}}{sqrt(s^2 + m^2)}. A mostly-zero column is nonzero in under a tenth of
 the rows, as for a factor with many levels, and is held at zero rather than at its mean.
+
+A Weibull intercept moves by \code{shape} times the log of the unit of time. So that its prior does not hold the
+shape back in any unit, the variance at the covariates' means grows by 9 times the squared mean log time.
 }
 
 \section{Hyperparameters}{

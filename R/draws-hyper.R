@@ -5,6 +5,8 @@ plan_draws <- function(fit, ndraws, prior = FALSE) {
     abort("`ndraws` must be a whole number from 1 to 10 million.")
   }
   check_switch(prior, "prior")
+  bytes <- 8 * ndraws * (max(node_offsets(fit$model)) + 4 * length(fit$model$hypers))
+  check_room(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
   plan <- list(count = ndraws, seed = sample.int(.Machine$integer.max, 1L))
   if (prior) {
     hypers <- vapply(fit$model$hypers, prior_draws, numeric(ndraws), ndraws)

@@ -57,7 +57,7 @@ bind_cox <- function(family, response) {
 
 # Intervals with equal numbers of events.
 cox_breaks <- function(times, intervals) {
-  events <- times$time[which(times$status == 1)]
+  events <- without_missing(times$time[which(times$status == 1)])
   intervals <- intervals %||% min(30, ceiling(1.5 * sqrt(length(events))))
   ends <- c(min(times$entry[!is.na(times$time)]), max(times$time, na.rm = TRUE))
   inner <- if (intervals > 1) stats::quantile(events, seq_len(intervals - 1) / intervals, names = FALSE)

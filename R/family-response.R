@@ -5,10 +5,10 @@
 #   weights    multipliers of the log-likelihood, or NULL
 #   hypers, task         the hyperparameters, and the family as the engine reads it
 #   centre, scale        a typical value of the predictor, and the typical size of its variation
+#   centre_sd            how far the family's hyperparameters may move that typical value, or NULL
 #   intercept, expansion whether the formula keeps its intercept; see expand_cox()
 bind_response <- function(family, y, weights = NULL, values = list(), rows = seq_len(NROW(y))) {
-  missing <- if (is.matrix(y)) rowSums(is.na(unclass(y))) > 0 else is.na(y)
-  response <- list(y = y, weights = weights, values = values, rows = rows, missing = as.vector(missing))
+  response <- list(y = y, weights = weights, values = values, rows = rows, missing = missing_responses(y))
   bound <- family$bind(family, response)
   observed <- list(
     missing = response$missing, weights = weights, y = bound$columns[[1]], hypers = list(), scale = 1,
@@ -20,6 +20,8 @@ bind_response <- function(family, y, weights = NULL, values = list(), rows = seq
   if (!is_number(observed$centre)) observed$centre <- 0
   observed
 }
+
+missing_responses <- function(y) as.vector(if (is.matrix(y)) rowSums(is.na(unclass(y))) > 0 else is.na(y))
 
 fill_missing <- function(x, stand_in) if (anyNA(x)) replace(x, is.na(x), stand_in) else x
 

@@ -47,12 +47,13 @@ learn_polynomial <- function(variable, data, scope, size) {
 }
 
 # eval(), with a plain error for a name that is nowhere.
-look_up <- function(expression, data, scope) {
+look_up <- function(expression, data, scope,
+                    complaint = "is neither in the data nor in the formula's environment.") {
   if (is.null(expression)) return(NULL)
   withCallingHandlers(eval(expression, data, scope), error = function(e) {
     absent <- Filter(function(name) !exists(name, scope), setdiff(all.vars(expression), names(data)))
     if (length(absent) && !any(c("$", "function", "with") %in% all.names(expression))) {
-      abort("`", absent[1L], "` is neither in the data nor in the formula's environment.")
+      abort("`", absent[1L], "` ", complaint)
     }
   })
 }

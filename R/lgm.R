@@ -9,7 +9,7 @@
 #' few hyperparameters. [default_priors] lists the priors that apply where you give none.
 #'
 #' A row with a missing response adds no likelihood and is predicted. A row with a missing covariate,
-#' index, offset or weight is left out, with a message, and its results are `NA`.
+#' index, offset, weight, `se`, `exposure` or stratum is left out, with a message, and its results are `NA`.
 #'
 #' @param formula A formula as for [glm()], to which latent terms such as `(1 | g)`, `rw2(x)` or
 #'   `bym2(region, graph = g)` may be added. A dot stands for the columns that neither the response, a
@@ -69,6 +69,7 @@ fit_observations <- function(observations, control) {
     factorisations = posterior$timings$calls[posterior$timings$work == "factorisation"]
   )
   class(fit) <- "lgm_fit"
+  refuse_runaway(fit)
   warn_about_trust(fit)
   fit
 }
@@ -90,14 +91,24 @@ run_on_model <- function(model, name, task, control) {
   withCallingHandlers(
     engine(name, task, control$threads, control$progress),
     lapwing_error_improper = function(e) blame_hyper(model$hypers[[e$node]]$term),
+    lapwing_error_numerical = explain_failure,
     lapwing_error = function(e) if (length(e$node)) blame_term(e, node_owner(model, e$node), control)
+  )
+}
+
+explain_failure <- function(error) {
+  abort(
+    "The computation failed: ", conditionMessage(error), ". Look for extreme offsets, weights or fixed ",
+    "hyperparameters, and for responses that are all zero or that the model can fit exactly. ",
+    "More informative priors often help.",
+    class = "numerical"
   )
 }
 
 blame_hyper <- function(term) {
   abort(
-    "The posterior is improper: its density keeps rising as ", backtick(term), " runs to the end of its range. ",
-    "This happens when the model can fit the response exactly, as it can a constant one. Fix that ",
+    "The posterior is improper: its density keeps rising as ", backtick(term), " runs to the end of its ",
+    "range. This happens when the model can fit the response exactly, as it can a constant one. Fix that ",
     "hyperparameter at a number, or give it a prior that rules out the extreme, such as `prior_lognormal()`.",
     class = "improper", fields = list(term = term)
   )

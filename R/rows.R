@@ -11,7 +11,7 @@ bind_rows_in_use <- function(response) {
   )
   known <- lapply(observation$family$variables, evaluate, data, response$scope, size)
   selected <- evaluate_subset(observation, size)
-  used <- usable_rows(response, parts, extra, selected)
+  used <- usable_rows(response, parts, c(extra, needed_by_family(known, response$y)), selected)
   y <- response$y
   if (!identical(used, seq_len(size))) {
     parts <- parts_at_rows(parts, used)
@@ -32,7 +32,13 @@ bind_rows_in_use <- function(response) {
     informative = if (all(informative)) seq_along(used) else which(informative)
   ))
   response[names(bound)] <- bound
+  refuse_constant_response(response)
   response
+}
+
+# NA where one of the family's variables is missing beside a response. A row to predict does without.
+needed_by_family <- function(known, y) {
+  lapply(Filter(anyNA, known), function(x) ifelse(is.na(x) & !missing_responses(y), NA, TRUE))
 }
 
 evaluate_weights <- function(observation, size) {
@@ -62,7 +68,7 @@ usable_rows <- function(response, parts, extra, selected) {
   suspect <- which(vapply(values, has_gaps, NA))
   if (length(suspect)) {
     offsets <- paste0("offset(", vapply(response$offsets, deparse1, ""), ")", collapse = " + ")
-    labels <- c(names(part_columns(parts)), offsets, "weights")
+    labels <- c(names(part_columns(parts)), offsets, names(extra)[-1L])
     rows <- drop_incomplete(rows, values[suspect], labels[suspect], response$name)
   }
   negative <- rows[extra$weights[rows] < 0]

@@ -94,7 +94,10 @@ read_side <- function(call, env, common) {
   }
   index_text <- vapply(indices, deparse1, "", USE.NAMES = FALSE)
   label <- paste0(name, "(", toString(index_text), ")")
-  side <- eval(as.call(c(constructor, arguments[!names(arguments) %in% c(index_names, common)])), env)
+  settings <- as.call(c(constructor, arguments[!names(arguments) %in% c(index_names, common)]))
+  side <- look_up(settings, NULL, env, paste0(
+    "is not in the formula's environment. `", label, "` reads only its indices and `by` from the data."
+  ))
   if (side$model == "iid") indices <- crossed_indices(indices[[1L]])
   c(side, list(
     label = label, index_text = index_text, indices = indices,

@@ -55,7 +55,7 @@ offset \eqn{o_i}. The coefficients \eqn{\beta} and the latent terms \eqn{f_k} ar
 few hyperparameters. \link{default_priors} lists the priors that apply where you give none.
 
 A row with a missing response adds no likelihood and is predicted. A row with a missing covariate,
-index, offset or weight is left out, with a message, and its results are \code{NA}.
+index, offset, weight, \code{se}, \code{exposure} or stratum is left out, with a message, and its results are \code{NA}.
 }
 \examples{
 fit <- lgm(y ~ lbase + trt + (1 | subject), MASS::epil, poisson())

@@ -10,7 +10,7 @@ lgm_control(
   threads = NULL,
   progress = NULL,
   ...,
-  max_bytes = getOption("lapwing.max_bytes", 8e+09)
+  max_bytes = NULL
 )
 }
 \arguments{
@@ -20,16 +20,18 @@ lgm_control(
 \item{integration}{How hyperparameters are integrated out: \code{"auto"}, \code{"grid"}, \code{"ccd"} (a central
 composite design) or \code{"mode"} (not at all).}
 
-\item{threads}{The number of threads, by default the option \code{lapwing.threads}, else 2. Results do not
-depend on it.}
+\item{threads}{The number of threads, by default the option \code{lapwing.threads}. Without that, each call
+takes the cores available to it, up to 16 and to \code{OMP_NUM_THREADS} and the option \code{mc.cores}; one in a
+worker of parallel or future; at most two under \verb{R CMD check}. Results do not depend on it.}
 
 \item{progress}{Whether a long fit shows its progress, by default the option \code{lapwing.progress}, else
 in interactive use.}
 
 \item{...}{Must be empty.}
 
-\item{max_bytes}{The memory that the Cholesky factor or the fixed effects' matrix may take, by default
-the option \code{lapwing.max_bytes}, else 8 GB. A larger model is refused before it is allocated.}
+\item{max_bytes}{The memory for the Cholesky factors, the fixed effects' matrix or draws, by default the
+option \code{lapwing.max_bytes}, else 4 GB; never more than a third of what the system would grant. Fewer
+factors are worked on at once to stay within it, and a model is refused if one does not fit.}
 }
 \value{
 A list for the \code{control} argument of \code{\link[=lgm]{lgm()}}.

@@ -7,8 +7,17 @@ engine <- function(name, task, threads = NULL, progress = FALSE) {
     held <<- held %||% condition
     NULL
   }
+  # The caller's handlers are out of reach too, and the engine may call a function thousands of times.
+  warnings <- list()
+  hold_warning <- function(condition) {
+    if (length(warnings) < 5L) warnings[[paste0(":", conditionMessage(condition))]] <<- condition
+    tryInvokeRestart("muffleWarning")
+  }
   invoke <- function(f, arguments) {
-    tryCatch(as.double(do.call(f, arguments)), error = hold, interrupt = hold)
+    tryCatch(
+      withCallingHandlers(as.double(do.call(f, arguments)), warning = hold_warning),
+      error = hold, interrupt = hold
+    )
   }
   report <- if (progress) progress_reporter(environment())
   poll <- function(steps) {
@@ -20,6 +29,7 @@ engine <- function(name, task, threads = NULL, progress = FALSE) {
   }
   outcome <- .Call("wrap__run_task", name, task, as.integer(threads), invoke, poll, PACKAGE = "lapwing")
   failure <- outcome$error
+  for (condition in warnings) warning(condition)
   if (inherits(held, "error")) stop(held)
   if (!is.null(held) || identical(failure$kind, "interrupted")) resume_interrupt()
   if (!is.null(failure)) abort(failure$message, class = failure$kind, fields = failure[c("node", "bytes")])

@@ -34,7 +34,7 @@ family_custom <- function(log_density, ..., lower = NULL, upper = NULL, link = "
   }
   if (missing(log_density) || is.null(log_density)) abort("`log_density` must be a function.")
   functions <- list(log_density = log_density, mean = mean, cdf = cdf, quantile = quantile)
-  functions <- Filter(Negate(is.null), functions)
+  functions <- lapply(Filter(Negate(is.null), functions), detach_function)
   for (role in names(functions)) check_custom_function(functions[[role]], role, names(hypers))
   check_custom_bounds(c(lower, upper), names(hypers))
   if (!is.character(name) || length(name) != 1L) abort("`name` must be one string.")

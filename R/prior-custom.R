@@ -15,6 +15,7 @@
 #' @export
 prior_custom <- function(log_density, lower = -Inf, upper = Inf) {
   if (!is.function(log_density)) abort("`log_density` must be a function of the parameter.")
+  log_density <- detach_function(log_density)
   support <- c(lower, upper)
   if (!is.numeric(support) || length(support) != 2L || !isTRUE(lower < upper)) {
     abort("`lower` and `upper` must be two numbers in increasing order.")

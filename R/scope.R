@@ -52,13 +52,16 @@ capture <- function(names, from, scope, enclosing = character()) {
   for (name in names) {
     value <- mget(name, from, ifnotfound = list(NULL), inherits = TRUE)
     if (identical(value[[1L]], quote(expr = )) || identical(value[[1L]], baseenv()[[name]])) next # nolint
-    value <- value[[1L]]
-    if (typeof(value) == "closure" && !isNamespace(environment(value))) {
-      used <- setdiff(all.names(body(value)), c(names(formals(value)), name, enclosing, "..."))
-      own <- capture(used, environment(value), new.env(parent = scope), c(name, enclosing))
-      environment(value) <- own
-    }
-    scope[[name]] <- value
+    scope[[name]] <- detach_function(value[[1L]], scope, c(name, enclosing))
   }
   scope
+}
+
+# A user's function with copies of what it mentions in place of its environment. Anything else is unchanged.
+detach_function <- function(f, parent = globalenv(), enclosing = character()) {
+  if (typeof(f) != "closure" || isNamespace(environment(f))) return(f)
+  mentioned <- all.names(as.expression(c(body(f), formals(f))))
+  used <- setdiff(mentioned, c(names(formals(f)), enclosing, ""))
+  environment(f) <- capture(used, environment(f), new.env(parent = parent), enclosing)
+  f
 }

@@ -29,6 +29,7 @@ term_custom <- function(index, design, ..., matrices = NULL, coefficients = NULL
   if (!is.list(hypers) || is_prior(hypers) || length(names) != length(hypers)) {
     abort("`hypers` of `term_custom()` must be a list with distinct names, none of them `sd`.")
   }
+  coefficients <- detach_function(coefficients)
   list(model = "custom", sd = sd, matrices = matrices, coefficients = coefficients, priors = hypers)
 }
 

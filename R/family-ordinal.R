@@ -6,15 +6,15 @@
 #'
 #' The first threshold \eqn{\tau_1} is 0, and the intercept stands in for it. The hyperparameters are
 #' the gaps \eqn{\tau_k - \tau_{k - 1}}: the width of each category but the first and last. The
-#' coefficients are those of `MASS::polr()`, and its `zeta` is `cumsum(c(0, gaps)) - intercept`.
+#' coefficients are those of `MASS::polr()`, and `tidy(fit, "thresholds")` gives its `zeta`:
+#' \eqn{\tau_k} less the intercept.
 #' @param gap One prior for every gap, or numbers that fix them. The default is `prior_gamma(1.5, 0.5)`.
 #' @inheritParams family_binomial
 #' @inherit family_gaussian return seealso
 #' @export
 #' @examples
 #' fit <- lgm(ordered(gear) ~ mpg, mtcars, family_ordinal())
-#' estimates <- tidy(fit)
-#' with(estimates, cumsum(c(0, estimate[term == "ordinal.gap"])) - estimate[term == "(Intercept)"])
+#' tidy(fit, c("fixed", "thresholds"))
 family_ordinal <- function(gap = NULL, link = "logit") {
   new_family("ordinal", bind_ordinal, probability_links, link, list(gap = gap))
 }

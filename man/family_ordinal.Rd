@@ -22,12 +22,12 @@ numbers from 1, and its mean is the expected category number.
 \details{
 The first threshold \eqn{\tau_1} is 0, and the intercept stands in for it. The hyperparameters are
 the gaps \eqn{\tau_k - \tau_{k - 1}}: the width of each category but the first and last. The
-coefficients are those of \code{MASS::polr()}, and its \code{zeta} is \code{cumsum(c(0, gaps)) - intercept}.
+coefficients are those of \code{MASS::polr()}, and \code{tidy(fit, "thresholds")} gives its \code{zeta}:
+\eqn{\tau_k} less the intercept.
 }
 \examples{
 fit <- lgm(ordered(gear) ~ mpg, mtcars, family_ordinal())
-estimates <- tidy(fit)
-with(estimates, cumsum(c(0, estimate[term == "ordinal.gap"])) - estimate[term == "(Intercept)"])
+tidy(fit, c("fixed", "thresholds"))
 }
 \seealso{
 \link{families}

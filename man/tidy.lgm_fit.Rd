@@ -17,7 +17,7 @@
 \item{x}{A fit from \code{\link[=lgm]{lgm()}}.}
 
 \item{effects}{Any of \code{"fixed"}, \code{"hyper"} and \code{"random"}. broom.mixed's \code{"ran_pars"} and \code{"ran_vals"}
-mean the last two.}
+mean the last two. \code{"thresholds"} gives those of \code{\link[=family_ordinal]{family_ordinal()}}, from up to 20,000 draws.}
 
 \item{conf.level}{The probability of the equal-tailed credible interval.}
 
@@ -26,12 +26,12 @@ mean the last two.}
 \item{...}{Must be empty.}
 
 \item{exponentiate}{Whether to summarise the exponential of each fixed and random effect: a rate, odds or
-hazard ratio, with its own mean, sd and mode. Hyperparameters stay as they are.}
+hazard ratio, with its own mean, sd and mode. Hyperparameters and thresholds stay as they are.}
 }
 \value{
 A data frame with a row for each quantity. Hyperparameters that were fixed have none.\tabular{ll}{
    column \tab meaning \cr
-   \code{effect} \tab \code{"fixed"}, \code{"hyper"} or \code{"random"} \cr
+   \code{effect} \tab \code{"fixed"}, \code{"hyper"}, \code{"random"} or \code{"threshold"} \cr
    \code{term} \tab the coefficient; the owner's label, a dot and the argument (\verb{rw2(age).sd}); the term's label \cr
    \code{level} \tab the node of a latent term, or the effect that a hyperparameter belongs to \cr
    \code{estimate}, \code{std.error} \tab the posterior mean and standard deviation \cr

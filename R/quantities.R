@@ -55,14 +55,19 @@ sample_marginal <- function(values, weights) {
   sd <- sqrt(sum(weights * (values - mean)^2))
   # A wide kernel hides the sample's noise, and shrinking the sample first keeps the variance.
   width <- min(1.4 * sum(weights^2)^0.2, 0.5)
+  shrunk <- mean + sqrt(1 - width^2) * (values - mean)
+  # Mirror images keep the mass that piles against a bound.
+  ends <- range(values)
   smooth <- stats::density(
-    mean + sqrt(1 - width^2) * (values - mean), bw = width * sd, weights = weights,
-    from = min(values), to = max(values)
+    c(shrunk, 2 * ends[1L] - shrunk, 2 * ends[2L] - shrunk),
+    bw = width * sd, weights = rep(weights / 3, 3L), from = ends[1L], to = ends[2L]
   )
   ranking <- order(values)
   below <- cumsum(weights[ranking]) - weights[ranking] / 2
   cdf <- stats::approx(values[ranking], below, smooth$x, ties = max)$y
-  density <- smooth$y / (sum(smooth$y) * diff(smooth$x[1:2]))
+  # Smoothing beside a bound moves the mean, and a slight tilt moves it back.
+  heights <- smooth$y * exp((mean - stats::weighted.mean(smooth$x, smooth$y)) * (smooth$x - mean) / sd^2)
+  density <- heights / (sum(heights) * diff(smooth$x[1:2]))
   list(x = smooth$x, density = density, cdf = cdf, mean = mean, sd = sd, mode = smooth$x[which.max(density)])
 }
 

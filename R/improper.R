@@ -3,28 +3,31 @@
 # The intercept fits a constant response exactly, and the default priors do not keep the noise from vanishing.
 refuse_constant_response <- function(response) {
   family <- response$observation$family
-  observed <- response$observed
   name <- switch(family$name,
     gaussian = , student = , lognormal = "sd", gamma = , weibull = , loglogistic = "shape",
     beta = "precision", tweedie = "dispersion"
   )
   rows <- response$informative
   if (is.null(name) || !is.null(family$hypers[[name]]) || length(rows) < 2L) return()
-  y <- observed$columns[[1L]]
+  y <- response$observed$columns[[1L]]
   value <- y[rows[1L]]
-  if (y[rows[2L]] != value || any(y[rows] != value)) return()
-  is_exact <- switch(family$name,
-    gaussian = length(observed$columns) == 1L, tweedie = value > 0,
-    weibull = , lognormal = , loglogistic = all(observed$columns[[2L]][rows] == 1), TRUE
-  )
-  is_plain <- attr(response$terms, "intercept") == 1L && !length(response$offsets) && !length(response$shared)
-  if (!is_exact || !is_plain) return()
+  if (y[rows[2L]] != value || any(y[rows] != value) || !fits_constant(response, value)) return()
   abort(
     "The response `", deparse1(response$observation$formula[[2L]]), "` is ", format(value), " in every row, ",
     "so the posterior is improper. Check the data, or fix `", name, "` of the ", family$name,
     " family at a number.",
     class = "improper"
   )
+}
+
+# Known errors, censoring, an offset or a shared predictor leave some noise to estimate.
+fits_constant <- function(response, value) {
+  columns <- response$observed$columns
+  is_exact <- switch(response$observation$family$name,
+    gaussian = length(columns) == 1L, tweedie = value > 0,
+    weibull = , lognormal = , loglogistic = all(columns[[2L]][response$informative] == 1), TRUE
+  )
+  is_exact && attr(response$terms, "intercept") == 1L && !length(c(response$offsets, response$shared))
 }
 
 # Where the likelihood never falls along a direction with a flat prior, the predictor runs off.

@@ -31,10 +31,11 @@ judge <- function(name, case) {
   reference <- read.csv(reference_path(name), colClasses = c(level = "character"))
   d <- case$data()
   warned <- character()
-  fit <- withCallingHandlers(case$fit(d), warning = function(w) {
+  note <- function(w) {
     warned <<- c(warned, class(w)[1])
     invokeRestart("muffleWarning")
-  })
+  }
+  time <- system.time(fit <- withCallingHandlers(case$fit(d), warning = note))
   rows <- estimates(fit)
   rows <- rows[match(key(reference), key(rows)), ]
   found <- errors(rows, reference)
@@ -48,7 +49,7 @@ judge <- function(name, case) {
   verdict <- c(if (max(share) > 1) sprintf("misses on `%s`", key(reference)[which.max(share)]), warned)
   data.frame(
     case = name, data = case$about, limits = kind, mean = largest[1], sd = largest[2], tail = largest[3],
-    ms = round(1000 * sum(fit$timings[c("r", "engine")])),
+    `CPU ms` = round(1000 * (time[["user.self"]] + time[["sys.self"]])),
     method = paste(unique(unlist(fit$posterior$design[c("method", "best_method")])), collapse = ", "),
     `least ESS` = round(min((reference$sd / reference$mcse_mean)^2), -2),
     verdict = if (length(verdict)) toString(verdict) else "within", check.names = FALSE

@@ -20,7 +20,10 @@
 #' @seealso [marginal()] for a contrast's whole distribution, [predict.lgm_fit()] for totals over rows
 #' @examples
 #' fit <- lgm(weight ~ Time + Diet + (1 | Chick), ChickWeight)
-#' lgm_contrast(fit, diets = c(Diet3 = 1, Diet2 = -1), chicks = c("iid(Chick)[1]" = 1, "iid(Chick)[2]" = -1))
+#' lgm_contrast(fit,
+#'   diets = c(Diet3 = 1, Diet2 = -1),
+#'   chicks = c("iid(Chick)[1]" = 1, "iid(Chick)[2]" = -1)
+#' )
 #' lgm_derive(fit,
 #'   icc = `iid(Chick).sd`^2 / (`iid(Chick).sd`^2 + gaussian.sd^2),
 #'   best = apply(`iid(Chick)`, 1, max)

@@ -14,11 +14,10 @@
 #' as that of random effects' spread on their `sd`, by about a fifth where there is one hyperparameter.
 #'
 #' A flat prior cannot be drawn from, so in prior draws such directions, as the slope of an `rw2()`, are 0.
-#' @param fit,x A fit from [lgm()].
+#' @param fit A fit from [lgm()].
 #' @param ndraws The number of draws.
 #' @param effects Any of `"fixed"`, `"hyper"` and `"random"`.
 #' @param prior Whether to draw from the prior.
-#' @param ... Passed on to `lgm_draws()`.
 #' @return A matrix with a row for each draw and a column for each row of [tidy.lgm_fit()], named `term` or
 #'   `term[level]`. `posterior::as_draws_df()` and its kin give the same in their formats.
 #' @seealso [posterior_predict()], [lgm_derive()]

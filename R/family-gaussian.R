@@ -15,7 +15,10 @@
 #' @examples
 #' lgm(dist ~ speed, cars, family_gaussian(sd = prior_pc_sd(50, 0.01)))
 #'
-#' schools <- data.frame(effect = c(28, 8, -3, 7, -1, 1, 18, 12), se = c(15, 10, 16, 11, 9, 11, 10, 18))
+#' schools <- data.frame(
+#'   effect = c(28, 8, -3, 7, -1, 1, 18, 12),
+#'   se = c(15, 10, 16, 11, 9, 11, 10, 18)
+#' )
 #' lgm(effect ~ 1, schools, family_gaussian(se = se, sd = prior_normal(0, 10)))
 family_gaussian <- function(sd = NULL, se = NULL, link = "identity") {
   new_family("gaussian", bind_gaussian, c("identity", "log"), link, list(sd = sd), list(se = substitute(se)))

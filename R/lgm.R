@@ -26,7 +26,8 @@
 #' @param control Settings from [lgm_control()].
 #' @return An `lgm_fit`: plain data, which [saveRDS()] can store. See [tidy.lgm_fit()], [marginals()],
 #'   [predict.lgm_fit()] and [lgm_methods]. Its `timings` are the seconds spent in R, in the engine, and
-#'   on each kind of the engine's work, summed over threads; `factorisations` counts those of the precision matrix.
+#'   on each kind of the engine's work, summed over threads; `factorisations` counts those of the
+#'   precision matrix.
 #' @examples
 #' fit <- lgm(y ~ lbase + trt + (1 | subject), MASS::epil, poisson())
 #' fit

@@ -54,5 +54,8 @@
 #' @name lgm_terms
 #' @family latent terms
 #' @examples
-#' lgm(weight ~ Diet + rw2(Time, by = Diet, name = "growth") + iid(Chick, group = ar1(Time)), ChickWeight)
+#' lgm(
+#'   weight ~ Diet + rw2(Time, by = Diet, name = "growth") + iid(Chick, group = ar1(Time)),
+#'   data = ChickWeight
+#' )
 NULL

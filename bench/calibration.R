@@ -63,7 +63,8 @@ model_row <- function(name, result) {
   tests <- result$tests
   least <- function(test) sprintf("%.3f", min(tests[test, ]))
   data.frame(
-    model = name, quantities = ncol(tests), `least p, shift` = least("shift"), `least p, width` = least("width"),
+    model = name, quantities = ncol(tests), `least p, shift` = least("shift"),
+    `least p, width` = least("width"),
     `50% coverage` = percent(tests["half", ]), `95% coverage` = percent(tests["most", ]),
     failed = result$failed, warned = result$warned, check.names = FALSE
   )
@@ -73,11 +74,18 @@ results <- sapply(grep(arguments[2], names(models), value = TRUE), calibrate, si
 print_markdown(do.call(rbind, Map(model_row, names(results), results)))
 
 tests <- do.call(cbind, lapply(results, `[[`, "tests"))
-labels <- unlist(Map(function(name, r) sprintf("`%s` in \"%s\"", colnames(r$tests), name), names(results), results))
+labels <- unlist(
+  Map(function(name, r) sprintf("`%s` in \"%s\"", colnames(r$tests), name), names(results), results)
+)
 p <- tests[c("shift", "width"), ]
 cat(sprintf(
-  "Of %d tests, %d have p < 0.05 (%.1f expected), and %d after Holm's correction.\n", length(p), sum(p < 0.05),
+  "Of %d tests, %d have p < 0.05 (%.1f expected), and %d after Holm's correction.\n", length(p),
+  sum(p < 0.05),
   0.05 * length(p), sum(p.adjust(p) < 0.05)
 ))
 cat(sprintf("The least is %.2g, for %s.\n", min(p), labels[col(p)[which.min(p)]]))
-cat(sprintf("Overall coverage is %.1f%% and %.1f%%.\n", 100 * mean(tests["half", ]), 100 * mean(tests["most", ])))
+cat(
+  sprintf(
+    "Overall coverage is %.1f%% and %.1f%%.\n", 100 * mean(tests["half", ]), 100 * mean(tests["most", ])
+  )
+)

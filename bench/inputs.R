@@ -14,7 +14,9 @@ map_of <- function(size) {
     diagonals[runif(nrow(diagonals)) < 0.8, ]
   )
   edges <- edges[pmax(edges[, 1], edges[, 2]) <= size, ]
-  places <- data.frame(region = seq_len(size), x = c(row(cell))[1:size] / side, y = c(col(cell))[1:size] / side)
+  places <- data.frame(
+    region = seq_len(size), x = c(row(cell))[1:size] / side, y = c(col(cell))[1:size] / side
+  )
   list(graph = lapwing::as_graph(data.frame(from = edges[, 1], to = edges[, 2])), places = places)
 }
 
@@ -24,7 +26,9 @@ surface <- function(x, y, frequency = 12) {
   Reduce(`+`, waves) / sqrt(20)
 }
 
-autoregression <- function(size, rho = 0.85) c(stats::filter(rnorm(size, sd = sqrt(1 - rho^2)), rho, "recursive"))
+autoregression <- function(size, rho = 0.85) {
+  c(stats::filter(rnorm(size, sd = sqrt(1 - rho^2)), rho, "recursive"))
+}
 
 grouped <- function(rows, levels = max(10, rows / 25)) {
   d <- data.frame(x1 = rnorm(rows), x2 = runif(rows), g = factor(sample(levels, rows, replace = TRUE)))
@@ -73,7 +77,9 @@ field <- function(formula, years = 1) {
 }
 
 inputs <- list(
-  rows = function(size) input(y ~ x1 + x2 + (1 | g), with_response(grouped(size, 1000), "binomial"), binomial()),
+  rows = function(size) {
+    input(y ~ x1 + x2 + (1 | g), with_response(grouped(size, 1000), "binomial"), binomial())
+  },
   iid = function(size) input(y ~ x1 + x2 + (1 | g), with_response(grouped(5 * size, size), "poisson")),
   slopes = function(size) {
     d <- grouped(8 * size, size)
@@ -97,14 +103,19 @@ inputs <- list(
   car = regions(count ~ car(region, graph = graph)),
   rw2d = regions(count ~ rw2d(x, y)),
   generic = function(size) {
-    precision <- Matrix::bandSparse(size, k = 0:1, diagonals = list(rep(2.1, size), rep(-1, size)), symmetric = TRUE)
+    precision <- Matrix::bandSparse(
+      size, k = 0:1, diagonals = list(rep(2.1, size), rep(-1, size)), symmetric = TRUE
+    )
     series(y ~ generic(t, precision = precision))(size)
   },
   matern = field(z ~ matern(x, y, mesh = mesh)),
   matern_by_ar1 = field(z ~ matern(x, y, mesh = mesh, group = ar1(year)), years = 8),
-  besag_by_iid = function(size) regions(count ~ besag(region, graph = graph, group = iid(year)), years = size)(200),
+  besag_by_iid = function(size) {
+    regions(count ~ besag(region, graph = graph, group = iid(year)), years = size)(200)
+  },
   interaction = regions(
-    count ~ rw1(year) + besag(region, graph = graph) + besag(region, graph = graph, group = rw1(year), name = "both"),
+    count ~ rw1(year) + besag(region, graph = graph) +
+      besag(region, graph = graph, group = rw1(year), name = "both"),
     years = 20
   )
 )

@@ -12,7 +12,8 @@ outcome_of <- function(model) {
     warned <<- c(warned, conditionMessage(w))
     invokeRestart("muffleWarning")
   })
-  table <- tidy(fit, c("fixed", "hyper", "random"))[c("estimate", "std.error", "conf.low", "conf.high", "mode")]
+  columns <- c("estimate", "std.error", "conf.low", "conf.high", "mode")
+  table <- tidy(fit, c("fixed", "hyper", "random"))[columns]
   numbers <- c(unlist(table), unlist(predict(fit)), fit$posterior$log_marginal_likelihood)
   if (!all(is.finite(numbers))) return(c("not finite", ""))
   if (!fit$posterior$diagnostics$converged) return(c("not converged", ""))
@@ -37,4 +38,8 @@ results <- lapply(seeds, function(seed) {
 results <- do.call(rbind, results)
 print(table(results$outcome))
 print(quantile(results$seconds, c(0.5, 0.9, 0.99, 1)))
-quit(status = as.integer(any(results$outcome == "not finite") || mean(results$outcome %in% c("failed", "not converged")) > 0.005))
+quit(
+  status = as.integer(
+    any(results$outcome == "not finite") || mean(results$outcome %in% c("failed", "not converged")) > 0.005
+  )
+)

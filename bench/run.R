@@ -1,4 +1,5 @@
-# Times lapwing as a user calls it, and prints Markdown tables. From the project's root, with lapwing installed:
+# Times lapwing as a user calls it, and prints Markdown tables. From the project's root, with
+# lapwing installed:
 #   Rscript bench/run.R [section ...] [--seed=1]
 # The sections are the files of bench/speed. All of them take about 20 minutes on two cores.
 library(lapwing)

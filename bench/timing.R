@@ -17,7 +17,8 @@ fit_and_summarise <- function(input, ...) {
   fit
 }
 
-# The seconds and peak megabytes, beyond an idle R's, of a new process that fits `inputs[[name]](size)`. Linux only.
+# The seconds and peak megabytes, beyond an idle R's, of a new process that fits
+# `inputs[[name]](size)`. Linux only.
 in_new_process <- function(name, size, seed) {
   worker <- parallel::makeCluster(1)
   on.exit(parallel::stopCluster(worker))
@@ -31,7 +32,9 @@ in_new_process <- function(name, size, seed) {
 }
 
 measure_process <- function(name, size, seed) {
-  peak <- function() as.numeric(gsub("\\D", "", grep("^VmHWM", readLines("/proc/self/status"), value = TRUE))) / 1024
+  peak <- function() {
+    as.numeric(gsub("\\D", "", grep("^VmHWM", readLines("/proc/self/status"), value = TRUE))) / 1024
+  }
   idle <- peak()
   set.seed(seed)
   input <- get("inputs")[[name]](size)

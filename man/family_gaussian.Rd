@@ -28,7 +28,10 @@ With known standard errors, as in meta-analysis and small-area estimation, the v
 \examples{
 lgm(dist ~ speed, cars, family_gaussian(sd = prior_pc_sd(50, 0.01)))
 
-schools <- data.frame(effect = c(28, 8, -3, 7, -1, 1, 18, 12), se = c(15, 10, 16, 11, 9, 11, 10, 18))
+schools <- data.frame(
+  effect = c(28, 8, -3, 7, -1, 1, 18, 12),
+  se = c(15, 10, 16, 11, 9, 11, 10, 18)
+)
 lgm(effect ~ 1, schools, family_gaussian(se = se, sd = prior_normal(0, 10)))
 }
 \seealso{

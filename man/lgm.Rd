@@ -42,7 +42,8 @@ coefficient. Coefficients that are not named keep their default.}
 \value{
 An \code{lgm_fit}: plain data, which \code{\link[=saveRDS]{saveRDS()}} can store. See \code{\link[=tidy.lgm_fit]{tidy.lgm_fit()}}, \code{\link[=marginals]{marginals()}},
 \code{\link[=predict.lgm_fit]{predict.lgm_fit()}} and \link{lgm_methods}. Its \code{timings} are the seconds spent in R, in the engine, and
-on each kind of the engine's work.
+on each kind of the engine's work, summed over threads; \code{factorisations} counts those of the
+precision matrix.
 }
 \description{
 \code{lgm()} gives the posterior of a generalised linear model whose predictor may also hold random

@@ -38,7 +38,10 @@ terms, without simulation. \code{lgm_derive()} gives that of any function of the
 }
 \examples{
 fit <- lgm(weight ~ Time + Diet + (1 | Chick), ChickWeight)
-lgm_contrast(fit, diets = c(Diet3 = 1, Diet2 = -1), chicks = c("iid(Chick)[1]" = 1, "iid(Chick)[2]" = -1))
+lgm_contrast(fit,
+  diets = c(Diet3 = 1, Diet2 = -1),
+  chicks = c("iid(Chick)[1]" = 1, "iid(Chick)[2]" = -1)
+)
 lgm_derive(fit,
   icc = `iid(Chick).sd`^2 / (`iid(Chick).sd`^2 + gaussian.sd^2),
   best = apply(`iid(Chick)`, 1, max)

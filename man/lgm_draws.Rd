@@ -12,15 +12,13 @@ lgm_draws(
 )
 }
 \arguments{
-\item{fit, x}{A fit from \code{\link[=lgm]{lgm()}}.}
+\item{fit}{A fit from \code{\link[=lgm]{lgm()}}.}
 
 \item{ndraws}{The number of draws.}
 
 \item{effects}{Any of \code{"fixed"}, \code{"hyper"} and \code{"random"}.}
 
 \item{prior}{Whether to draw from the prior.}
-
-\item{...}{Passed on to \code{lgm_draws()}.}
 }
 \value{
 A matrix with a row for each draw and a column for each row of \code{\link[=tidy.lgm_fit]{tidy.lgm_fit()}}, named \code{term} or

@@ -61,7 +61,10 @@ are priors that you give; then centre a covariate that is far from zero.
 }
 
 \examples{
-lgm(weight ~ Diet + rw2(Time, by = Diet, name = "growth") + iid(Chick, group = ar1(Time)), ChickWeight)
+lgm(
+  weight ~ Diet + rw2(Time, by = Diet, name = "growth") + iid(Chick, group = ar1(Time)),
+  data = ChickWeight
+)
 }
 \seealso{
 Other latent terms: 

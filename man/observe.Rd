@@ -104,12 +104,17 @@ if (requireNamespace("spData", quietly = TRUE)) {
   sids <- cbind(spData::nc.sids, id = 1:100)
   graph <- as_graph(spData::ncCR85.nb, names = 1:100)
   lgm(list(
-    early = observe(SID74 ~ offset(log(BIR74)) + besag(id, graph = graph, name = "risk"), sids, poisson()),
-    late = observe(SID79 ~ offset(log(BIR79)) + shared("risk", scale = prior_normal(1, 1)), sids, poisson())
+    early = observe(
+      SID74 ~ offset(log(BIR74)) + besag(id, graph = graph, name = "risk"), sids, poisson()
+    ),
+    late = observe(
+      SID79 ~ offset(log(BIR79)) + shared("risk", scale = prior_normal(1, 1)), sids, poisson()
+    )
   ))
 }
 
-# A covariate measured twice with error: the outcome depends on the true value, which is a's predictor.
+# A covariate measured twice with error: the outcome depends on the true value, which is
+# a's predictor.
 people <- data.frame(id = 1:150, age = rnorm(150))
 truth <- 0.5 * people$age + rnorm(150)
 people$ill <- rbinom(150, 1, plogis(truth))
@@ -129,7 +134,9 @@ lgm(list(
 
 # Multinomial counts are Poisson counts that share a free level for each row.
 votes <- data.frame(town = 1:40, size = rnorm(40))
-votes[c("red", "green", "blue")] <- t(sapply(votes$size, function(s) rmultinom(1, 50, exp(c(0, s, -s / 2)))))
+votes[c("red", "green", "blue")] <- t(
+  sapply(votes$size, function(s) rmultinom(1, 50, exp(c(0, s, -s / 2))))
+)
 lgm(list(
   red = observe(red ~ 0 + iid(town, sd = 100, name = "total"), votes, poisson()),
   green = observe(green ~ size + shared("total"), votes, poisson()),
@@ -160,7 +167,9 @@ if (requireNamespace("survival", quietly = TRUE)) {
   # Competing risks: a hazard for each cause, here with the same effect of bilirubin.
   lgm(list(
     death = observe(Surv(time, status == 2) ~ age + log(bili), patients, family_weibull()),
-    transplant = observe(Surv(time, status == 1) ~ shared("death.log(bili)"), patients, family_weibull())
+    transplant = observe(
+      Surv(time, status == 1) ~ shared("death.log(bili)"), patients, family_weibull()
+    )
   ))
 }
 }

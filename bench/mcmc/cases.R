@@ -14,7 +14,7 @@ bacteria <- function() transform(MASS::bacteria, y = as.numeric(y == "y"), time 
 aggression <- function(people, kinds) {
   d <- lme4::VerbAgg
   d <- droplevels(d[as.integer(d$id) %in% people & d$mode %in% kinds, ])
-  transform(d, y = as.numeric(r2 == "Y"), anger = (Anger - 20) / 5)
+  transform(d, y = as.numeric(d$r2 == "Y"), anger = (d$Anger - 20) / 5)
 }
 lattice_laplacian <- function(side) {
   line <- crossprod(diff(diag(side)))

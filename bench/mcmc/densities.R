@@ -20,7 +20,7 @@ likelihood <- function(name, log_density, data, ...) {
   list(name = name, log_density = substitute(log_density), data = data, hypers = list(...))
 }
 binomial_rows <- function(y, n = 1) {
-  likelihood("binomial", y * eta - n * log(1 + exp(eta)), list(y = as.numeric(y), n = n))
+  likelihood("binomial", y * eta - n * log(1 + exp(eta)), list(y = as.numeric(y), n = n)) # nolint
 }
 poisson_rows <- function(y) likelihood("poisson", y * eta - exp(eta), list(y = y))
 

@@ -27,7 +27,9 @@ families <- list(
   tweedie = list(family_tweedie(), function(eta) rgamma(length(eta), 2 * counts(eta / 2), 2 / exp(eta / 2))),
   stochvol = list(family_stochvol(), returns),
   stochvol_t = list(family_stochvol_t(), returns),
-  ordinal = list(family_ordinal(), function(eta) cut(noisy(eta), c(-Inf, -1, 0, 1, Inf), ordered_result = TRUE)),
+  ordinal = list(
+    family_ordinal(), function(eta) cut(noisy(eta), c(-Inf, -1, 0, 1, Inf), ordered_result = TRUE)
+  ),
   exponential = list(family_exponential(), lifetimes),
   weibull = list(family_weibull(), lifetimes),
   loglogistic = list(family_loglogistic(), lifetimes),

@@ -1,4 +1,5 @@
-# What comes before and after a fit, on a small and a large Poisson model with a smooth and a random intercept.
+# What comes before and after a fit, on a small and a large Poisson model with a smooth and a
+# random intercept.
 fits <- lapply(c(300, 50000), function(rows) {
   lgm(y ~ x1 + rw2(x2) + (1 | g), with_response(grouped(rows), "poisson"), poisson())
 })
@@ -11,7 +12,8 @@ drawn <- function(plot) {
 calls <- alist(
   summary(fit), tidy(fit, "random"), marginals(fit), vcov(fit), fitted(fit), residuals(fit), predict(fit),
   predict(fit, new_rows(fit)), predict(fit, type = "response"), predict(fit, type = "predictive"),
-  predict(fit, new_rows(fit), weights = 1), lgm_contrast(fit, twice = c(x1 = 2)), lgm_derive(fit, ratio = exp(x1)),
+  predict(fit, new_rows(fit), weights = 1), lgm_contrast(fit, twice = c(x1 = 2)),
+  lgm_derive(fit, ratio = exp(x1)),
   marginal(fit, "x1"), lgm_draws(fit, 100, prior = TRUE),
   lgm_draws(fit), posterior_predict(fit, ndraws = 200), log_lik(fit, ndraws = 200), simulate(fit),
   glance(fit), augment(fit), lgm_cv(fit, model.frame(fit)$g), compare(a = fit, b = fit), lgm_check(fit),
@@ -32,6 +34,11 @@ edges <- as.data.frame(map_of(1e5)$graph[c("from", "to")])
 table_row("`as_graph()`, 100,000 regions", seconds(function() as_graph(edges)))
 made <- inputs$matern(5000)
 fit <- lgm(made$formula, made$data)
-table_row("`predict()`, 100,000 pixels of a 5,000-vertex field", seconds(function() predict(fit, points * 0.98 + 0.01)))
-start_r <- function(code) seconds(function() system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code))))
+table_row(
+  "`predict()`, 100,000 pixels of a 5,000-vertex field",
+  seconds(function() predict(fit, points * 0.98 + 0.01))
+)
+start_r <- function(code) {
+  seconds(function() system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code))))
+}
 table_row("`library(lapwing)`", start_r("library(lapwing)") - start_r("invisible()"))

@@ -3,7 +3,9 @@
 mixed <- y ~ x1 + x2 + (1 | g)
 comparisons <- list(
   "mixed model" = list(data = grouped, formula = mixed, peers = list(
-    lme4 = function(d, family) if (family == "gaussian") lme4::lmer(mixed, d) else lme4::glmer(mixed, d, family),
+    lme4 = function(d, family) {
+      if (family == "gaussian") lme4::lmer(mixed, d) else lme4::glmer(mixed, d, family)
+    },
     glmmTMB = function(d, family) glmmTMB::glmmTMB(mixed, d, family),
     INLA = function(d, family) INLA::inla(y ~ x1 + x2 + f(g), family, data = d)
   )),
@@ -22,7 +24,9 @@ for (name in names(comparisons)) {
       d <- with_response(comparison$data(rows), family)
       ours <- seconds(function() fit_and_summarise(input(comparison$formula, d, family)))
       is_wanted <- !is.na(theirs) & (theirs < 20 | theirs == min(theirs, na.rm = TRUE))
-      theirs <- unlist(Map(function(peer, wanted) if (wanted) seconds(function() peer(d, family)) else NA, peers, is_wanted))
+      theirs <- unlist(
+        Map(function(peer, wanted) if (wanted) seconds(function() peer(d, family)) else NA, peers, is_wanted)
+      )
       table_row(family, rows, ours, theirs, min(theirs, na.rm = TRUE) / ours)
     }
   }

@@ -3,11 +3,18 @@
 # Each gives a family and a response for the predictor `eta`.
 random_families <- list(
   gaussian = function(eta, n) list(gaussian(), rnorm(n, eta, exp(runif(1, -3, 1)))),
-  student = function(eta, n) list(family_student(), eta + exp(runif(1, -2, 0.5)) * rt(n, sample(c(3, 6, 30), 1))),
+  student = function(eta, n) {
+    list(family_student(), eta + exp(runif(1, -2, 0.5)) * rt(n, sample(c(3, 6, 30), 1)))
+  },
   poisson = function(eta, n) list(poisson(), rpois(n, exp(eta + runif(1, -1, 4)))),
-  negbinomial = function(eta, n) list(family_negbinomial(), rnbinom(n, exp(runif(1, -1, 4)), mu = exp(eta + 1))),
+  negbinomial = function(eta, n) {
+    list(family_negbinomial(), rnbinom(n, exp(runif(1, -1, 4)), mu = exp(eta + 1)))
+  },
   inflated = function(eta, n) {
-    list(family_poisson(zero_inflation = prior_beta(1, 1)), rpois(n, exp(eta + 1)) * (runif(n) > runif(1, 0, 0.5)))
+    list(
+      family_poisson(zero_inflation = prior_beta(1, 1)),
+      rpois(n, exp(eta + 1)) * (runif(n) > runif(1, 0, 0.5))
+    )
   },
   hurdle = function(eta, n) list(family_hurdle(family_negbinomial()), rnbinom(n, 2, mu = exp(eta + 1))),
   bernoulli = function(eta, n) {
@@ -37,11 +44,15 @@ random_families <- list(
 random_terms <- list(
   iid = function(d) list(quote((1 | g)), rnorm(max(d$g))[d$g]),
   crossed = function(d) list(quote((1 | h)), rnorm(max(d$h))[d$h]),
-  slopes = function(d) list(quote((1 + x1 | k)), rnorm(max(d$k))[d$k] + rnorm(max(d$k), sd = 0.5)[d$k] * d$x1),
+  slopes = function(d) {
+    list(quote((1 + x1 | k)), rnorm(max(d$k))[d$k] + rnorm(max(d$k), sd = 0.5)[d$k] * d$x1)
+  },
   rw1 = function(d) list(quote(rw1(t)), cumsum(rnorm(max(d$t), sd = max(d$t)^-0.5))[d$t]),
   rw2 = function(d) list(quote(rw2(u)), sin(6 * d$u)),
   cyclic = function(d) list(quote(rw2(month, cyclic = TRUE, nodes = 1:12)), cos(pi * d$month / 6)),
-  ar1 = function(d) list(quote(ar1(day)), c(stats::filter(rnorm(max(d$day), sd = 0.6), 0.8, "recursive"))[d$day]),
+  ar1 = function(d) {
+    list(quote(ar1(day)), c(stats::filter(rnorm(max(d$day), sd = 0.6), 0.8, "recursive"))[d$day])
+  },
   besag = function(d) list(quote(besag(region, graph = graph)), sin(d$region / 3)),
   bym2 = function(d) list(quote(bym2(area, graph = graph)), sin(d$area / 3) + rnorm(30, sd = 0.5)[d$area]),
   interaction = function(d) {
@@ -57,7 +68,8 @@ random_model <- function(seed, most_rows = 1000) {
   index <- function(levels) sample(rep_len(seq_len(min(levels, n)), n))
   some <- function(per) index(max(3, round(n / sample(per, 1))))
   d <- data.frame(
-    x1 = rnorm(n), x2 = rexp(n), f = c("a", "b", "c")[index(3)], g = some(c(2, 5, 20)), h = index(sample(3:12, 1)),
+    x1 = rnorm(n), x2 = rexp(n), f = c("a", "b", "c")[index(3)], g = some(c(2, 5, 20)),
+    h = index(sample(3:12, 1)),
     k = some(c(5, 20)), t = some(c(1, 4, 10)), u = runif(n), month = index(12), day = some(c(1.5, 4)),
     region = index(30), area = index(30), zone = index(30), year = index(4), east = runif(n), north = runif(n)
   )
@@ -70,7 +82,10 @@ random_model <- function(seed, most_rows = 1000) {
   fixed <- sample(list(1, quote(x1), quote(x1 + x2 + f), quote(x1 * f)), 1)[[1]]
   right <- Reduce(function(left, term) call("+", left, term[[1]]), terms, fixed)
   graph <- as_graph(as.matrix(dist(expand.grid(1:6, 1:5))) == 1)
-  list(formula = eval(call("~", quote(y), right), list2env(list(graph = graph))), data = d, family = drawn[[1]], kind = kind)
+  list(
+    formula = eval(call("~", quote(y), right), list2env(list(graph = graph))), data = d, family = drawn[[1]],
+    kind = kind
+  )
 }
 
 fit_random <- function(model, data = model$data, ...) {

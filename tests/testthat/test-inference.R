@@ -1,7 +1,9 @@
 # The engine's approximations against differences, quadrature and each other.
 
 log_posterior <- function(fit, theta, method) {
-  task <- list(model = engine_model(fit$model), control = fit$control["max_bytes"], method = method, theta = theta)
+  task <- list(
+    model = engine_model(fit$model), control = fit$control["max_bytes"], method = method, theta = theta
+  )
   engine("log_posterior", task)
 }
 
@@ -30,7 +32,9 @@ expect_summary <- function(row, exact, within) {
 }
 
 test_that("the gradient is that of the log posterior, for random terms and families", {
-  fits <- lapply(1:25, function(seed) suppressWarnings(fit_random(random_model(seed, 150), control = at_mode())))
+  fits <- lapply(
+    1:25, function(seed) suppressWarnings(fit_random(random_model(seed, 150), control = at_mode()))
+  )
   for (fit in Filter(function(fit) length(fit$posterior$design$centre) > 0, fits)) {
     expect_gradient(fit, "simplified_laplace", 5e-3)
   }
@@ -57,7 +61,9 @@ test_that("each strategy does what it promises on a skewed posterior with two co
     dnorm(grid$a, 0, 3, log = TRUE) + dnorm(grid$b, 0, 3, log = TRUE)
   fit_by <- function(strategy) {
     vague <- prior_normal(0, 3)
-    suppressWarnings(lgm(y ~ x, d, poisson(), prior = vague, prior_intercept = vague, control = lgm_control(strategy)))
+    suppressWarnings(
+      lgm(y ~ x, d, poisson(), prior = vague, prior_intercept = vague, control = lgm_control(strategy))
+    )
   }
   for (case in list(list("auto", 0.02), list("laplace", 0.02), list("simplified_laplace", 0.08))) {
     fit <- fit_by(case[[1]])

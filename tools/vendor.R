@@ -8,7 +8,7 @@ bundled <- bundled_crates()$folder
 
 for (crate in list.files(vendor, full.names = TRUE)) {
   if (basename(crate) %in% bundled) {
-    unlink(file.path(crate, c("tests", "test_data", "fixtures", "examples", "images")), recursive = TRUE)
+    unlink(file.path(crate, c("tests", "test_data", "fixtures", "examples")), recursive = TRUE)
   } else {
     # Cargo wants the manifest of every locked crate, even of those for tests and other platforms.
     unlink(setdiff(list.files(crate, full.names = TRUE), file.path(crate, "Cargo.toml")), recursive = TRUE)

@@ -47,7 +47,7 @@ pub fn criteria(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         (tally(&revisit, groups.len(), |at| groups.score(at, pit))?, (0..groups.len()).collect())
     } else {
         let is_direct = Method::read(task.get("design").text("best_method")?)? == Method::Cubature;
-        let cubature = is_direct.then(|| Cubature::new(&model));
+        let cubature = is_direct.then(|| Cubature::new(&model)).flatten();
         let (rows, places) = Rows::new(&chosen);
         (tally(&revisit, rows.len(), |at| rows.score(at, cubature.as_ref(), pit))?, places)
     };

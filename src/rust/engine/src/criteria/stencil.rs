@@ -1,7 +1,7 @@
 //! Quadrature nodes for sites' predictors, weighted by their cavities.
 
 use super::score::weigh;
-use crate::inference::conditional::{quadrature_rule, Conditional};
+use crate::inference::conditional::{quadrature_rule, Conditional, Weighed};
 use crate::vector::largest;
 use crate::Result;
 
@@ -60,12 +60,12 @@ impl Stencil {
         Ok(Self { width: grid.len(), eta, cavity: weights, kernel })
     }
 
-    /// Sites at the points of a cubature, given as blocks of log weights and deviations of the field.
-    pub fn sampled(at: &Conditional, sites: &[usize], sample: &[(Vec<f64>, Vec<f64>)]) -> Result<Self> {
-        let log_weights = sample.iter().flat_map(|block| &block.0);
+    /// Sites at the points of a cubature.
+    pub fn sampled(at: &Conditional, sites: &[usize], sample: &[Weighed]) -> Result<Self> {
+        let log_weights = sample.iter().flat_map(|block| &block.log_weights);
         let mut eta = Vec::new();
         for &site in sites {
-            for (weights, deviations) in sample {
+            for Weighed { log_weights: weights, deviations, .. } in sample {
                 let mut changes = vec![0.0; weights.len()];
                 at.predictor.times_many(deviations, weights.len(), site..site + 1, &mut changes);
                 eta.extend(changes.iter().map(|change| at.eta[site] + change));

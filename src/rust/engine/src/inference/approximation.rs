@@ -111,9 +111,13 @@ impl<'a> Approximation<'a> {
     }
 
     /// Cubature around this method's Gaussian approximation.
-    pub fn with_cubature(&self) -> Self {
-        let cubature = Some(Cubature::new(self.model));
+    pub fn with_cubature(&self, rule: Cubature) -> Self {
+        let cubature = Some(rule);
         Self { clusters: self.clusters.clone(), cubature, ..Self::new(self.model, Method::Cubature) }
+    }
+
+    pub fn has_leaves(&self) -> bool {
+        self.cubature.as_ref().is_some_and(Cubature::has_leaves)
     }
 
     /// The Gaussian approximation that the method rests on. A warm start that fails gives way to a cold one.
@@ -207,7 +211,7 @@ impl Posterior for Approximation<'_> {
     fn budget(&self) -> usize {
         let model = self.model;
         let per_entry = match &self.cubature {
-            Some(rule) => 10.0 * rule.points() as f64,
+            Some(rule) => 10.0 * rule.cost() as f64,
             None => [100.0, 400.0][usize::from(self.clusters.is_some())],
         };
         let nanoseconds = 0.3 * model.symbolic.flops() + 100.0 * model.targets() as f64 + per_entry * model.observations.entries() as f64;

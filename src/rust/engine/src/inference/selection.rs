@@ -11,8 +11,11 @@ use crate::Result;
 
 /// A correction that changes by less than this over theta, in posterior sds, is computed only once.
 const STEADY: f64 = 0.03;
-/// Beyond this skewness of a fixed effect, matching moments site by site understates its sd.
-const STRONG_SKEW: f64 = 0.3;
+/// The same for cubature with leaves, which costs as much as a whole fit without it.
+const COSTLY_STEADY: f64 = 0.2;
+/// Beyond this skewness of a fixed effect, matching moments site by site understates its sd: by 2%,
+/// which calls for a cheap cubature, and by 4%, which calls for one with leaves.
+const STRONG_SKEW: [f64; 2] = [0.3, 0.4];
 
 /// What the best method changed in the simplified Laplace approximation, in posterior sds.
 #[derive(Default)]
@@ -70,9 +73,13 @@ impl<'a> Ladder<'a> {
             model.monitor.time(Work::Marginals, || conditional.complete_skewness(&mut best.state.marginals))?;
         }
         let skew = largest(model.key_targets.iter().map(|&target| best.state.marginals[target].skew()));
-        let called_for = skew > STRONG_SKEW || !model.observations.is_log_concave() || rungs.len() == 1;
-        if most.map_or(called_for, |most| most == Method::Cubature) && Cubature::suits(model) {
-            let better = approximation.with_cubature();
+        let is_wanted = |skew_limit: f64, if_not_concave: bool| {
+            let called_for = skew > skew_limit || rungs.len() == 1 || if_not_concave && !model.observations.is_log_concave();
+            most.map_or(called_for, |most| most == Method::Cubature)
+        };
+        let rule = is_wanted(STRONG_SKEW[0], true).then(|| Cubature::new(model)).flatten();
+        if let Some(rule) = rule.filter(|rule| !rule.has_leaves() || is_wanted(STRONG_SKEW[1], false)) {
+            let better = approximation.with_cubature(rule);
             let point = better.describe(theta, &conditional)?;
             if point.state.is_integrated {
                 best = point.clone();
@@ -109,7 +116,8 @@ pub fn choose<'a>(
     let mut ladder = Ladder::new(model, method.unwrap_or(Method::SimplifiedLaplace), method, theta, near)?;
     let last = ladder.rungs.len() - 1;
     let measured: Vec<_> = ladder.rungs[..last].iter().map(|rung| measure(&rung.1, &ladder.best, covariance)).collect();
-    let rung = measured.iter().position(|(_, variation)| *variation <= STEADY).unwrap_or(last);
+    let steady = |rung: usize| if rung + 1 == last && ladder.rungs[last].0.has_leaves() { COSTLY_STEADY } else { STEADY };
+    let rung = (0..last).find(|&rung| measured[rung].1 <= steady(rung)).unwrap_or(last);
     match measured.into_iter().next() {
         Some((findings, _)) => ladder.findings = Findings { evidence: ladder.findings.evidence, ..findings },
         None => ladder.findings.failed = method.is_none(),

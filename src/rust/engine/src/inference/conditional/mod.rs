@@ -7,12 +7,13 @@ mod clusters;
 mod cubature;
 mod full_laplace;
 mod gradient;
+mod leaves;
 mod newton;
 mod propagation;
 mod skewness;
 
 pub use clusters::Clusters;
-pub use cubature::Cubature;
+pub use cubature::{Cubature, Weighed};
 pub use gradient::Gradient;
 pub use propagation::{quadrature_rule, Excess};
 

@@ -97,19 +97,26 @@ fn tally(
     Ok(tallies)
 }
 
-/// Expectation propagation from an approximation, or `None` where that is exact or the sweeps do not
-/// settle. A Laplace approximation's cavities sit at modes, not means; and errors in the variances that
+/// Expectation propagation from an approximation, as far as its sweeps settle, or `None` where that
+/// is exact. A Laplace approximation's cavities sit at modes, not means; and errors in the variances that
 /// no marginal shows add up over the rows, so the tolerance is tighter than a fit's.
 fn propagated<'a>(from: &Conditional<'a>) -> Result<Option<Conditional<'a>>> {
     if from.model.observations.is_quadratic() {
         return Ok(None);
     }
-    let attempt = || -> Result<_> {
+    let attempt = |propagates: bool| -> Result<_> {
         let mut better = Conditional::transported(from.model, &theta_of(from), &from.x, &from.excess()?)?;
-        better.propagate_within(0.003, &from.clusters(), 1.0)?;
+        if propagates {
+            better.propagate_within(0.003, &from.clusters(), 1.0)?;
+        }
+        better.restore_cavities()?;
         Ok(Some(better))
     };
-    attempt().or_else(|error: Error| if error.is_recoverable() { Ok(None) } else { Err(error) })
+    let or_else = |outcome: Result<_>, other: &dyn Fn() -> Result<_>| match outcome {
+        Err::<_, Error>(error) if error.is_recoverable() => other(),
+        outcome => outcome,
+    };
+    or_else(attempt(true), &|| or_else(attempt(false), &|| Ok(None)))
 }
 
 fn theta_of(conditional: &Conditional) -> Vec<f64> {

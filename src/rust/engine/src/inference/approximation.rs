@@ -116,6 +116,10 @@ impl<'a> Approximation<'a> {
         Self { clusters: self.clusters.clone(), cubature, ..Self::new(self.model, Method::Cubature) }
     }
 
+    pub fn has_loose_clusters(&self) -> bool {
+        self.clusters.as_ref().is_some_and(|clusters| clusters.are_loose)
+    }
+
     pub fn has_leaves(&self) -> bool {
         self.cubature.as_ref().is_some_and(Cubature::has_leaves)
     }

@@ -12,7 +12,7 @@ use crate::Result;
 /// A correction that changes by less than this over theta, in posterior sds, is computed only once.
 const STEADY: f64 = 0.03;
 /// The same for cubature with leaves, which costs as much as a whole fit without it.
-const COSTLY_STEADY: f64 = 0.2;
+const COSTLY_STEADY: f64 = 0.3;
 /// Beyond this skewness of a fixed effect, matching moments site by site understates its sd: by 2%,
 /// which calls for a cheap cubature, and by 4%, which calls for one with leaves.
 const STRONG_SKEW: [f64; 2] = [0.3, 0.4];
@@ -73,8 +73,9 @@ impl<'a> Ladder<'a> {
             model.monitor.time(Work::Marginals, || conditional.complete_skewness(&mut best.state.marginals))?;
         }
         let skew = largest(model.key_targets.iter().map(|&target| best.state.marginals[target].skew()));
+        if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("skew {skew:.2} clusters {}", conditional.clusters().joint.len()); } // TRACE
         let is_wanted = |skew_limit: f64, if_not_concave: bool| {
-            let called_for = skew > skew_limit || rungs.len() == 1 || if_not_concave && !model.observations.is_log_concave();
+            let called_for = skew > skew_limit || rungs.len() == 1 || approximation.has_loose_clusters() || if_not_concave && !model.observations.is_log_concave();
             most.map_or(called_for, |most| most == Method::Cubature)
         };
         let rule = is_wanted(STRONG_SKEW[0], true).then(|| Cubature::new(model)).flatten();
@@ -116,7 +117,13 @@ pub fn choose<'a>(
     let mut ladder = Ladder::new(model, method.unwrap_or(Method::SimplifiedLaplace), method, theta, near)?;
     let last = ladder.rungs.len() - 1;
     let measured: Vec<_> = ladder.rungs[..last].iter().map(|rung| measure(&rung.1, &ladder.best, covariance)).collect();
-    let steady = |rung: usize| if rung + 1 == last && ladder.rungs[last].0.has_leaves() { COSTLY_STEADY } else { STEADY };
+    if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("measured {:.2?}", measured.iter().map(|m| (m.0.latent, m.0.target, m.1)).collect::<Vec<_>>()); } // TRACE
+    let steady = |rung: usize| match &ladder.rungs[last].0 {
+        // Loose clusters bias the evidence in a way that one point cannot show.
+        best if best.has_leaves() && best.has_loose_clusters() => 0.0,
+        best if best.has_leaves() && rung + 1 == last => COSTLY_STEADY,
+        _ => STEADY,
+    };
     let rung = (0..last).find(|&rung| measured[rung].1 <= steady(rung)).unwrap_or(last);
     match measured.into_iter().next() {
         Some((findings, _)) => ladder.findings = Findings { evidence: ladder.findings.evidence, ..findings },

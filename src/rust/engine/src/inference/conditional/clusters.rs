@@ -12,6 +12,8 @@ use crate::Result;
 
 /// The least sd of the common direction, in curvature scales, at which joint tilting matters.
 const LEAST_SPREAD: f64 = 0.4;
+/// The same, at which tilting the sites one by one goes visibly wrong.
+const WIDE_SPREAD: f64 = 1.5;
 /// The most variance, in squared curvature scales, that the e_i may have on average.
 const MOST_REMAINDER: f64 = 0.4;
 
@@ -27,6 +29,8 @@ pub struct Cluster {
 pub struct Clusters {
     pub joint: Vec<Cluster>,
     pub single: Vec<usize>,
+    /// Whether many sites act together over a wide range, yet too loosely to be tilted jointly.
+    pub are_loose: bool,
 }
 
 impl Conditional<'_> {
@@ -46,17 +50,21 @@ impl Conditional<'_> {
         let mut led: Vec<(usize, usize)> = (0..self.sites()).filter_map(leader).collect();
         led.sort_unstable();
         let groups = led.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
-        let is_tight = |cluster: &Cluster| {
-            let loadings = self.loadings(cluster);
-            let common = dot(&loadings, &loadings) / loadings.len() as f64;
-            let total = cluster.sites.iter().map(|&site| self.covariance.rows[site]).sum::<f64>() / loadings.len() as f64;
-            let scale = self.likelihood.curvature_scale(cluster.sites.iter().copied());
-            common > (LEAST_SPREAD * scale).powi(2) && total - common < (MOST_REMAINDER * scale * scale).min(common)
-        };
-        let joint: Vec<Cluster> = groups.map(|group| self.cluster(group.iter().map(|pair| pair.1).collect())).filter(is_tight).collect();
+        let (mut joint, mut loose) = (Vec::new(), 0);
+        for cluster in groups.map(|group| self.cluster(group.iter().map(|pair| pair.1).collect())) {
+            let (loadings, sites) = (self.loadings(&cluster), cluster.sites.iter().copied());
+            let unit = self.likelihood.curvature_scale(sites.clone()).powi(2) * sites.len() as f64;
+            let common = dot(&loadings, &loadings) / unit;
+            let remainder = sites.map(|site| self.covariance.rows[site]).sum::<f64>() / unit - common;
+            if common > LEAST_SPREAD.powi(2) && remainder < MOST_REMAINDER.min(common) {
+                joint.push(cluster);
+            } else if common > WIDE_SPREAD.powi(2) {
+                loose += cluster.sites.len();
+            }
+        }
         let mut is_single = vec![true; self.sites()];
         joint.iter().flat_map(|cluster| &cluster.sites).for_each(|&site| is_single[site] = false);
-        Clusters { joint, single: (0..self.sites()).filter(|&site| is_single[site]).collect() }
+        Clusters { joint, are_loose: 4 * loose > self.sites(), single: (0..self.sites()).filter(|&site| is_single[site]).collect() }
     }
 
     fn cluster(&self, sites: Vec<usize>) -> Cluster {

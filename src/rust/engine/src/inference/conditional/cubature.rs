@@ -150,6 +150,7 @@ impl Conditional<'_> {
         let mut weights: Vec<f64> = blocks.iter().flat_map(|block| block.log_weights.iter().copied()).collect();
         let log_mean = normalise_logs(&mut weights) - (weights.len() as f64).ln();
         let effective = 1.0 / dot(&weights, &weights);
+        if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("ess {effective:.0} of {} log mean {:.3}", weights.len(), self.evidence(self.log_prior(&self.x).0 + log_mean) - self.log_evidence); } // TRACE
         if effective.is_nan() || effective < 0.15 * weights.len() as f64 {
             return Ok(None);
         }

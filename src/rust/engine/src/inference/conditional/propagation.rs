@@ -74,6 +74,18 @@ impl<'a> Conditional<'a> {
         Ok(Excess((0..sites.len()).map(excess).collect()))
     }
 
+    /// Sites of negative precision can leave a neighbour's cavity nearly flat, though the true one is
+    /// not. If they do, this drops their curvature and keeps the mean.
+    pub fn restore_cavities(&mut self) -> Result<()> {
+        let is_flat = |(precision, variance): (&f64, &f64)| precision * variance > 0.9;
+        if self.precisions.iter().any(|&w| w < 0.0) && self.precisions.iter().zip(&self.covariance.rows).any(is_flat) {
+            self.precisions.iter_mut().for_each(|w| *w = w.max(0.0));
+            self.factorise()?;
+            self.invert()?;
+        }
+        Ok(())
+    }
+
     /// Updates all sites at once until they settle.
     pub fn propagate(&mut self, clusters: &Clusters, damping: f64) -> Result<()> {
         self.propagate_within(TOLERANCE, clusters, damping)

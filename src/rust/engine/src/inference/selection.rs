@@ -73,7 +73,7 @@ impl<'a> Ladder<'a> {
             model.monitor.time(Work::Marginals, || conditional.complete_skewness(&mut best.state.marginals))?;
         }
         let skew = largest(model.key_targets.iter().map(|&target| best.state.marginals[target].skew()));
-        if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("skew {skew:.2} clusters {}", conditional.clusters().joint.len()); } // TRACE
+        if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("skew {skew:.2} clusters {} singles {} pair {:.3}", conditional.clusters().joint.len(), conditional.clusters().single.len(), pair_term(&conditional, &best.state.marginals)); } // TRACE
         let is_wanted = |skew_limit: f64, if_not_concave: bool| {
             let called_for = skew > skew_limit || rungs.len() == 1 || approximation.has_loose_clusters() || if_not_concave && !model.observations.is_log_concave();
             most.map_or(called_for, |most| most == Method::Cubature)

@@ -2,11 +2,12 @@
 //!
 //! Tilting such sites one at a time misses how they act together, so they are tilted jointly, by
 //! quadrature along their common direction z. With eta_i = mean_i + loading_i z + e_i, the small e_i
-//! are taken as independent and integrated to second order. Each new site is the regression of the
+//! are taken as independent and integrated by their Taylor expansion. Each new site is the regression of the
 //! likelihood's slope on eta_i under the tilted density, which for one site is the usual update.
 
 use super::propagation::{quadrature_rule, tilt_weights, Update};
 use super::Conditional;
+use crate::math::Scalar;
 use crate::vector::{cumulants, dot, largest};
 use crate::Result;
 
@@ -117,15 +118,16 @@ impl Conditional<'_> {
             let (slope, precision) = (self.slopes[site], self.precisions[site]);
             let remainder = (self.covariance.rows[site] - loading * loading).max(0.0);
             remainders.push(remainder);
-            for ((row, z), log_ratio) in rows.iter_mut().zip(nodes).zip(&mut tilted) {
-                let ([value, first, second, third], change) = (*row, loading * z);
-                let (excess, widening) = (first - slope + precision * change, ((second + precision) * remainder).min(0.5));
-                let variance = remainder / (1.0 - widening);
-                let shift = (excess * variance).clamp(-scale, scale);
-                // widening / (2 - widening) is within 2% of -log(1 - widening) / 2 for widenings up to 0.4.
-                *log_ratio += value - change * (slope - 0.5 * precision * change) + 0.5 * excess * shift + widening / (2.0 - widening);
+            let mut third_before = rows[0][3];
+            for (k, log_ratio) in tilted.iter_mut().enumerate() {
+                let (before, after) = (k.saturating_sub(1), (k + 1).min(nodes.len() - 1));
+                let ([value, first, second, third], change) = (rows[k], loading * nodes[k]);
+                let fourth = (rows[after][3] - std::mem::replace(&mut third_before, third)) / (loading * (nodes[after] - nodes[before]));
+                let excess = [first - slope + precision * change, second + precision, third, fourth];
+                let (log_mean, shift, variance) = over_remainder(excess, remainder, scale);
+                *log_ratio += value - change * (slope - 0.5 * precision * change) + log_mean;
                 let mean_slope = first + second * shift + 0.5 * third * (variance + shift * shift);
-                *row = [change + shift, mean_slope, variance * (second + third * shift), third];
+                rows[k] = [change + shift, mean_slope, variance * (second + third * shift + 0.5 * fourth * variance), third];
             }
         }
         tilted.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f64::NEG_INFINITY);
@@ -154,4 +156,17 @@ impl Conditional<'_> {
         }
         Ok(updates)
     }
+}
+
+/// For e ~ N(0, `remainder`) and r(e) with these four derivatives at 0: log E[exp(r(e) - r(0))], and the
+/// mean and variance of e under that tilt, to second order in the remainder.
+#[inline(always)]
+fn over_remainder([first, second, third, fourth]: [f64; 4], remainder: f64, scale: f64) -> (f64, f64, f64) {
+    let widening = (second * remainder).min(0.5);
+    let variance = remainder / (1.0 - widening);
+    let shift = (first * variance).clamp(-scale, scale);
+    let higher = third * shift * (variance / 2.0 + shift * shift / 6.0)
+        + variance * variance * (fourth / 8.0 + 5.0 / 24.0 * third * third * variance);
+    let log_mean = 0.5 * (first * shift - Scalar::ln_1p(-widening)) + higher.clamp(-0.5, 0.5);
+    (log_mean, shift + (0.5 * third * variance * (variance + shift * shift)).clamp(-0.5 * scale, 0.5 * scale), variance)
 }

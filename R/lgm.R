@@ -118,7 +118,8 @@ blame_hyper <- function(term) {
 blame_term <- function(error, owner, control) {
   fields <- list(term = owner, bytes = error$bytes)
   if (inherits(error, "lapwing_error_too_large")) {
-    abort_too_large(error$bytes, control, owner, "Give it fewer nodes", fields)
+    remedy <- if (owner == "the rows") "Use fewer rows or threads" else "Give it fewer nodes"
+    abort_too_large(error$bytes, control, owner, remedy, fields)
   }
   abort(
     "The posterior is improper or numerically singular in ", owner, ". Remove a term that duplicates it, ",

@@ -38,12 +38,11 @@ check_room <- function(bytes, control, owner, remedy) {
 
 abort_too_large <- function(bytes, control, owner, remedy, fields = list(bytes = bytes)) {
   size <- function(x) format(structure(x, class = "object_size"), units = "auto", standard = "SI")
-  spare <- spare_bytes(bytes)
-  can_raise <- spare >= bytes && bytes > control$max_bytes
+  can_raise <- bytes > control$max_bytes && spare_bytes(bytes) >= bytes
   abort(
-    "The model needs ", size(bytes), " of memory, above the limit of ", size(min(control$max_bytes, spare)),
-    ", mostly for ", owner, ". ", remedy,
-    if (can_raise) ", or raise `max_bytes` in `lgm_control()`." else "; the system cannot spare more.",
+    "The model needs ", size(bytes), " of memory, ",
+    if (can_raise) paste("above the limit of", size(control$max_bytes)) else "more than the system can spare",
+    ", mostly for ", owner, ". ", remedy, if (can_raise) ", or raise `max_bytes` in `lgm_control()`", ".",
     class = "too_large", fields = fields
   )
 }

@@ -129,7 +129,8 @@ block_labels <- function(blocks) vapply(blocks, `[[`, "", "label")
 
 node_owner <- function(model, node) {
   k <- findInterval(node - 1L, node_offsets(model))
-  if (k == 0L || k > length(model$blocks)) return("the fixed effects")
+  if (k == 0L) return("the fixed effects")
+  if (k > length(model$blocks)) return("the rows")
   paste("the term", backtick(model$blocks[[k]]$label))
 }
 

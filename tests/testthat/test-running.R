@@ -49,11 +49,12 @@ test_that("what does not fit under `ulimit -v` is refused, whatever `max_bytes` 
     refuse(lgm(y ~ ar1(t), list(y = 1:3, t = c(1, 2, 1e7))))
     refuse(mesh_2d(cbind(0:2, c(0, 1, 0)), max_edge = 2e-4, max_vertices = 1e8))
     refuse(lgm_draws(lgm(weight ~ (1 | Chick), ChickWeight), 1e7))
+    refuse(lgm(y ~ x, list(y = rnorm(1.5e6), x = rnorm(1.5e6))))
     writeLines(names(coef(lgm(mpg ~ 0 + wt, mtcars))))
   })
   expected <- c(
-    "B of memory.*`iid\\([ab]\\)`.*cannot spare", "`factor\\(a\\)`",
-    "`ar1\\(t\\)` would need 10,000,000 nodes", "mesh is too fine", "the draws", "^wt$"
+    "B of memory.*can spare.*`iid\\([ab]\\)`", "`factor\\(a\\)`",
+    "`ar1\\(t\\)` would need 10,000,000 nodes", "mesh is too fine", "the draws", "the rows", "^wt$"
   )
   expect_length(shown, length(expected))
   for (k in seq_along(expected)) expect_match(shown[k], expected[k])

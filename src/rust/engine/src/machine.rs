@@ -6,8 +6,12 @@ use crate::{Result, Value};
 const HEADROOM: usize = 3;
 
 /// As much of `wanted` as the system can spare. A failed allocation would end the process, so this asks
-/// first: reserving address space touches no page, and fails beyond a `ulimit -v` or the commit limit.
+/// first: reserving address space touches no page, and fails beyond a `ulimit -v` or Linux's RAM and swap.
 pub fn spare_bytes(wanted: usize) -> usize {
+    // Windows would enlarge its page file for the asking.
+    if cfg!(windows) {
+        return wanted;
+    }
     let can_reserve = |bytes: usize| {
         let mut probe = Vec::<u8>::new();
         let is_granted = probe.try_reserve_exact(bytes.saturating_mul(HEADROOM)).is_ok();

@@ -36,6 +36,20 @@ pub struct Model<'a> {
     idle_factors: Mutex<Vec<Factor>>,
 }
 
+/// The vectors and marginals that a hyperparameter point holds for each node and each distinct row.
+const TARGET_BYTES: usize = 300;
+
+/// These grow in step with the data, so only the system limits them. The node past the last means the rows.
+fn afford_targets(field: &LatentField, design: &Design) -> Result<()> {
+    let bytes = TARGET_BYTES * (field.size + design.len());
+    if spare_bytes(bytes) == bytes {
+        return Ok(());
+    }
+    let largest = field.components.iter().map(|component| &component.nodes).max_by_key(|nodes| nodes.len());
+    let node = largest.filter(|nodes| nodes.len() > design.len()).map_or(field.size, |nodes| nodes.start);
+    Err(crate::Error::TooLarge { bytes, node })
+}
+
 impl<'a> Model<'a> {
     /// Reads the `model` and the memory limit in the `control` of a task.
     pub fn read(task: &Value, monitor: &'a Monitor) -> Result<Self> {
@@ -48,6 +62,7 @@ impl<'a> Model<'a> {
             let observed =
                 likelihoods.iter().map(|block| block.indices("rows", row_count)).collect::<Result<Vec<_>>>()?;
             let design = Design::read(model.get("design"), &observed, field.size, hypers.len(), monitor)?;
+            afford_targets(&field, &design)?;
             let (observations, layout) = rayon::join(
                 || Observations::read(&likelihoods, &observed, &design, hypers.len()),
                 || Layout::new(&design, &field, max_bytes),
@@ -57,7 +72,8 @@ impl<'a> Model<'a> {
             let key_rows = model.indices("key_rows", row_count)?;
             let symbolic = Symbolic::new(&layout.pattern, &field.subspace, max_bytes, monitor)?;
             // Each hyperparameter point in flight has a factor, H and its inverse, and some vectors.
-            let point_bytes = 16 * (symbolic.factor_len() + layout.pattern.len()) + 128 * (field.size + design.len());
+            let entries = symbolic.factor_len() + layout.pattern.len();
+            let point_bytes = 16 * entries + TARGET_BYTES * (field.size + design.len());
             crate::parallel::limit_heavy_jobs(max_bytes / point_bytes.max(1));
             Ok(Self {
                 free: (0..hypers.len()).filter(|&k| hypers[k].is_free()).collect(),

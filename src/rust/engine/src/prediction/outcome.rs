@@ -127,9 +127,9 @@ impl<'a> Outcome<'a> {
         let slopes = trend.numbers_of_len("slopes", centre.len() * marginals.targets())?;
         let width = 4 + self.scores.len();
         let chunks = map_chunks(targets.len(), 64, |rows| {
-            monitor.check()?;
             let (mut marginal, mut shifts, mut table) = (Mixture::default(), Vec::new(), Vec::new());
             for index in rows {
+                monitor.check()?;
                 let target = targets[index] as usize;
                 let shift = |parameters: &Vec<f64>| {
                     let terms = parameters

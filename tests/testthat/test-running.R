@@ -67,14 +67,14 @@ test_that("`max_bytes` governs the terms' own checks too", {
 })
 
 test_that("results are identical for any number of threads, and R's random stream is untouched", {
-  skip_if(nzchar(Sys.getenv("_R_CHECK_LIMIT_CORES_")))
+  counts <- c(1, 2, if (!nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) 8)
   many <- grouped_counts(5000, 300)
   models <- c(
     lapply(c(2, 8, 10, 13), random_model, most_rows = 120),
     list(list(formula = y ~ x + rw2(z) + (1 | g), data = many, family = poisson()))
   )
   for (model in models) {
-    results <- lapply(c(1, 2, 8), function(threads) {
+    results <- lapply(counts, function(threads) {
       set.seed(1)
       stream <- .Random.seed
       fit <- suppressWarnings(fit_random(model, control = lgm_control(threads = threads)))
@@ -82,8 +82,7 @@ test_that("results are identical for any number of threads, and R's random strea
       expect_identical(.Random.seed, stream)
       list(fit$posterior[names(fit$posterior) != "timings"], summaries, lgm_draws(fit, 20))
     })
-    expect_identical(results[[2]], results[[1]])
-    expect_identical(results[[3]], results[[1]])
+    for (result in results[-1]) expect_identical(result, results[[1]])
   }
 })
 

@@ -95,13 +95,10 @@ test_that("a thousand fits leave no memory, threads or files behind", {
     bytes <- ps::ps_memory_info()[["rss"]]
     c(cells = cells, bytes = bytes, threads = ps::ps_num_threads(), files = ps::ps_num_fds())
   }
-  # The first calls compile R code.
-  for (round in 1:4) before <- usage(10)
-  # extendr's table of protected objects may double once, so the lesser half counts.
-  halfway <- usage(500)
-  growth <- pmin(halfway - before, usage(500) - halfway)
-  expect_lt(growth[["cells"]], 500)
-  expect_lt(growth[["bytes"]], 2e6)
+  # The compiler and the allocators grow in a few steps, and a leak grows in every batch.
+  growth <- apply(diff(t(vapply(c(0, rep(125, 8)), usage, numeric(4)))), 2L, median)
+  expect_lt(growth[["cells"]], 125)
+  expect_lt(growth[["bytes"]], 125 * 4000)
   expect_lte(max(growth[c("threads", "files")]), 0)
 })
 

@@ -116,7 +116,7 @@ pub fn choose<'a>(
     let method = if model.observations.is_quadratic() { Some(Method::Gaussian) } else { method };
     let mut ladder = Ladder::new(model, method.unwrap_or(Method::SimplifiedLaplace), method, theta, near)?;
     let last = ladder.rungs.len() - 1;
-    let measured: Vec<_> = ladder.rungs[..last].iter().map(|rung| measure(&rung.1, &ladder.best, covariance)).collect();
+    let measured: Vec<_> = ladder.rungs[..last].iter().map(|rung| measure(rung, &ladder.best, covariance)).collect();
     if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("measured {:.2?}", measured.iter().map(|m| (m.0.latent, m.0.target, m.1)).collect::<Vec<_>>()); } // TRACE
     let steady = |rung: usize| match &ladder.rungs[last].0 {
         // Loose clusters bias the evidence in a way that one point cannot show.
@@ -141,15 +141,16 @@ pub fn repeat<'a>(model: &'a Model<'a>, method: Method, best: Method, theta: &[f
 }
 
 /// What the better method changes, and about how much that change would vary over theta.
-fn measure(plain: &Point<State>, better: &Point<State>, covariance: &Symmetric) -> (Findings, f64) {
+fn measure((method, plain): &(Approximation, Point<State>), better: &Point<State>, covariance: &Symmetric) -> (Findings, f64) {
     let Correction { gradient, targets, .. } = Correction::between(plain, better);
     let changes = targets.iter().map(|[shift, factor, _]| f64::from(shift.abs().max((factor - 1.0).abs())));
     let (target, latent) = changes.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
     let hyper = dot(&gradient, &covariance.times(&gradient)).sqrt();
-    // Corrections grow about as the latent variances do, as exp(2 theta).
+    // Corrections grow about as the latent variances do, as exp(2 theta), until the sites saturate.
+    let most_growth = if method.method == Method::SimplifiedLaplace { 6.0 } else { 2.0 };
     let variation = |(k, slope): (usize, &f64)| {
         let sd = covariance.get(k, k).sqrt();
-        latent.max(0.7 * slope.abs() * sd) * (4.0 * sd).min(2.0)
+        (latent * (4.0 * sd).min(most_growth)).max(0.7 * slope.abs() * sd * (4.0 * sd).min(2.0))
     };
     (Findings { latent, target, hyper, ..Findings::default() }, largest(gradient.iter().enumerate().map(variation)))
 }

@@ -129,3 +129,36 @@ test_that("two variances that only the prior tells apart agree with quadrature",
   log_density <- -200 * log(variance) - sum(d$y^2) / variance / 2 + log(0.05) / 5 * (grid$a + grid$b)
   for (k in 1:2) expect_summary(tidy(fit, "hyper")[k, ], grid_summary(grid$a, log_density), 0.06)
 })
+
+test_that("a category without events has its exact marginal among many rows and coefficients", {
+  set.seed(5)
+  d <- data.frame(f = factor(c(rep(1, 12), sample(2:30, 3000, replace = TRUE))))
+  d$y <- rbinom(nrow(d), 1, 0.3) * (d$f != 1)
+  fit <- lgm(y ~ 0 + f, d, binomial(), prior = prior_normal(0, 5))
+  values <- seq(-25, 3, 0.01)
+  exact <- grid_summary(values, 12 * plogis(-values, log.p = TRUE) + dnorm(values, 0, 5, log = TRUE))
+  expect_summary(tidy(fit)[1, ], exact, 0.05)
+  expect_summary(predict(fit)[1, ], exact, 0.05)
+})
+
+test_that("a rare event beside a random intercept agrees with quadrature", {
+  d <- data.frame(g = 1:60, exposed = rep(0:1, each = 30), y = c(rep(c(0, 1, 2, 5, 1), 6), 1, numeric(29)))
+  fit <- lgm(y ~ 0 + exposed + iid(g, sd = 0.8), d, poisson(), prior = prior_normal(0, 10))
+  values <- seq(-16, 0, 0.01)
+  z <- seq(-6, 6, 0.1)
+  mass <- function(y) drop(dpois(y, exp(outer(values, 0.8 * z, "+"))) %*% dnorm(z))
+  exact <- grid_summary(values, log(mass(1)) + 29 * log(mass(0)) + dnorm(values, 0, 10, log = TRUE))
+  expect_identical(fit$posterior$design$best_method, "cubature")
+  expect_summary(tidy(fit)[1, ], exact, 0.04)
+})
+
+test_that("outliers leave their neighbours' leave-one-out densities as refits give them", {
+  skip_if_not_installed("lme4")
+  refit <- function(d) lgm(Reaction ~ Days + (Days | Subject), d, family_student(3, 30))
+  d <- lme4::sleepstudy
+  elpd <- suppressWarnings(lgm_cv(refit(d)))$elpd[50]
+  eta <- predict(refit(replace(d, "Reaction", list(replace(d$Reaction, 50, NA)))))[50, ]
+  scale <- 30 / sqrt(3)
+  density <- function(x) dnorm(x, eta$estimate, eta$std.error) * dt((d$Reaction[50] - x) / scale, 3) / scale
+  expect_lt(abs(elpd - log(integrate(density, 200, 500)$value)), 0.1)
+})

@@ -23,7 +23,9 @@ pub fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
 
 /// The largest absolute value; infinite if any is NaN, so that a test on it fails.
 pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().fold(0.0, |most, value| if value.is_nan() { f64::INFINITY } else { most.max(value.abs()) })
+    values
+        .into_iter()
+        .fold(0.0, |most, value| if value.is_nan() { f64::INFINITY } else { most.max(value.abs()) })
 }
 
 /// Turns logarithms into weights that sum to one, and returns the logarithm of their former sum.

@@ -85,16 +85,3 @@ fn remainders(laplace: &Conditional) -> Result<Vec<f64>> {
     });
     Ok(batches.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
-
-/// The node or fixed effect whose mean is farthest from its mode, and how far in sds.
-pub fn mode_to_mean(laplace: &Conditional) -> (usize, f64) {
-    let Some(shift) = &laplace.mode_to_mean else { return (0, 0.0) };
-    let model = laplace.model;
-    let distance = |target: usize| {
-        let of_row = |row| laplace.predictor.entries(row).map(|(node, x)| x * shift[node]).sum();
-        let shift: f64 = target.checked_sub(shift.len()).map_or_else(|| shift[target], of_row);
-        (target, shift.abs() / laplace.target_variance(target).sqrt().max(1e-100))
-    };
-    let targets = model.key_targets.iter().copied().chain(model.design.width..laplace.size());
-    targets.map(distance).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
-}

@@ -4,7 +4,6 @@
 //! *cavity*, which predicts it. `rows` does that for single observations, `groups` for several at once.
 
 mod accuracy;
-mod evidence;
 mod group_quadrature;
 mod group_score;
 mod groups;
@@ -13,8 +12,7 @@ mod rows;
 mod score;
 mod stencil;
 
-pub use accuracy::{accuracy, mode_to_mean};
-pub use evidence::pair_term;
+pub use accuracy::accuracy;
 pub use modes::modes;
 
 use crate::inference::approximation::Method;

@@ -9,7 +9,7 @@ use crate::vector::{add_scaled, dot, moved};
 use crate::{Error, Result};
 
 /// The work, roughly in nanoseconds, and the evaluations that sampling theta may take.
-const SAMPLING_NANOSECONDS: f64 = 5e9;
+const SAMPLING_NANOSECONDS: f64 = 3e9;
 const MOST_SAMPLES: usize = 6144;
 
 /// How the latent field's posterior is approximated at given hyperparameters.
@@ -68,7 +68,8 @@ pub struct Correction {
 impl Correction {
     pub fn between(from: &Point<State>, to: &Point<State>) -> Self {
         let change = |(from, to): (&Skewed, &Skewed)| match from.sd() > 0.0 {
-            true => [(to.mean - from.mean) / from.sd(), to.sd() / from.sd(), to.skew() - from.skew()].map(|x| x as f32),
+            true => [(to.mean - from.mean) / from.sd(), to.sd() / from.sd(), to.skew() - from.skew()]
+                .map(|x| x as f32),
             false => [0.0, 1.0, 0.0],
         };
         Self {
@@ -84,7 +85,11 @@ impl Correction {
         add_scaled(&mut point.gradient, 1.0, &self.gradient);
         for (marginal, change) in point.state.marginals.iter_mut().zip(&self.targets) {
             let [shift, factor, skew] = change.map(f64::from);
-            *marginal = Skewed::new(marginal.mean + shift * marginal.sd(), factor * marginal.sd(), marginal.skew() + skew);
+            *marginal = Skewed::new(
+                marginal.mean + shift * marginal.sd(),
+                factor * marginal.sd(),
+                marginal.skew() + skew,
+            );
         }
     }
 }
@@ -116,8 +121,8 @@ impl<'a> Approximation<'a> {
         Self { clusters: self.clusters.clone(), cubature, ..Self::new(self.model, Method::Cubature) }
     }
 
-    pub fn has_loose_clusters(&self) -> bool {
-        self.clusters.as_ref().is_some_and(|clusters| clusters.are_loose)
+    pub fn clusters(&self) -> Option<&Clusters> {
+        self.clusters.as_ref()
     }
 
     pub fn has_leaves(&self) -> bool {
@@ -127,11 +132,15 @@ impl<'a> Approximation<'a> {
     /// The Gaussian approximation that the method rests on. A warm start that fails gives way to a cold one.
     pub fn conditional(&self, theta: &[f64], near: &State) -> Result<Conditional<'a>> {
         let warm = match (&near.x, &near.excess) {
-            (Some(x), Some(excess)) if self.clusters.is_some() => Conditional::transported(self.model, theta, x, excess),
+            (Some(x), Some(excess)) if self.clusters.is_some() => {
+                Conditional::transported(self.model, theta, x, excess)
+            }
             (start, _) => Conditional::laplace(self.model, theta, start.as_deref()),
         };
         let mut conditional = match warm {
-            Err(error) if error.is_recoverable() && near.x.is_some() => Conditional::laplace(self.model, theta, None)?,
+            Err(error) if error.is_recoverable() && near.x.is_some() => {
+                Conditional::laplace(self.model, theta, None)?
+            }
             outcome => outcome?,
         };
         self.refine(theta, &mut conditional)?;
@@ -161,7 +170,11 @@ impl<'a> Approximation<'a> {
                 _ => conditional.skewed_marginals(),
             };
             if self.method == Method::Laplace && !model.observations.is_quadratic() {
-                conditional.set_laplace_marginals(theta, &(0..model.targets()).collect::<Vec<_>>(), &mut marginals)?;
+                conditional.set_laplace_marginals(
+                    theta,
+                    &(0..model.targets()).collect::<Vec<_>>(),
+                    &mut marginals,
+                )?;
             }
             if let Some(rule) = &self.cubature {
                 // Far out in theta the weights may be too uneven, and the approximation in hand serves.
@@ -208,7 +221,6 @@ impl Posterior for Approximation<'_> {
         let conditional = self.conditional(theta, near)?;
         let point = self.describe(theta, &conditional);
         conditional.release();
-        if std::env::var_os("LAPWING_TRACE").is_some() { if let Ok(p) = &point { eprintln!("{:?} {:.3?} {:.3} {:.2?}", self.method, p.theta, p.value, p.gradient); } } // TRACE
         point
     }
 
@@ -218,12 +230,16 @@ impl Posterior for Approximation<'_> {
             Some(rule) => 10.0 * rule.cost() as f64,
             None => [100.0, 400.0][usize::from(self.clusters.is_some())],
         };
-        let nanoseconds = 0.3 * model.symbolic.flops() + 100.0 * model.targets() as f64 + per_entry * model.observations.entries() as f64;
+        let nanoseconds = 0.3 * model.symbolic.flops()
+            + 100.0 * model.targets() as f64
+            + per_entry * model.observations.entries() as f64;
         ((SAMPLING_NANOSECONDS / nanoseconds) as usize).min(MOST_SAMPLES)
     }
 
     fn differences(&self, a: &State, b: &State) -> Vec<f32> {
-        let difference = |(a, b): (&Skewed, &Skewed)| (b.mean - a.mean).abs().max((b.sd() - a.sd()).abs()) / a.sd().max(1e-300);
+        let difference = |(a, b): (&Skewed, &Skewed)| {
+            (b.mean - a.mean).abs().max((b.sd() - a.sd()).abs()) / a.sd().max(1e-300)
+        };
         a.marginals.iter().zip(&b.marginals).map(|pair| difference(pair) as f32).collect()
     }
 }

@@ -26,13 +26,17 @@ impl Curve {
 
     /// The same, with slopes that may be rough held to what keeps falling stretches monotone.
     pub fn tamed(mut knots: Vec<Knot>) -> Self {
-        let secants: Vec<f64> = knots.windows(2).map(|pair| (pair[1].value - pair[0].value) / (pair[1].x - pair[0].x)).collect();
+        let secants: Vec<f64> =
+            knots.windows(2).map(|pair| (pair[1].value - pair[0].value) / (pair[1].x - pair[0].x)).collect();
         for (k, knot) in knots.iter_mut().enumerate() {
             let (before, after) = (secants[k.saturating_sub(1)], secants[k.min(secants.len() - 1)]);
             let is_end = k == 0 || k == secants.len();
-            if before * after > 0.0 && (is_end || knot.slope * before < 0.0 || knot.slope.abs() > before.abs().max(after.abs())) {
+            if before * after > 0.0
+                && (is_end || knot.slope * before < 0.0 || knot.slope.abs() > before.abs().max(after.abs()))
+            {
                 let gentlest = before.abs().min(after.abs());
-                knot.slope = (knot.slope * before.signum()).clamp(0.3 * gentlest, 3.5 * gentlest).copysign(before);
+                knot.slope =
+                    (knot.slope * before.signum()).clamp(0.3 * gentlest, 3.5 * gentlest).copysign(before);
             }
         }
         Self::new(knots)
@@ -42,10 +46,19 @@ impl Curve {
     pub fn through(x: &[f64], values: &[f64]) -> Self {
         let knot = |k: usize| {
             let (before, after) = (k.saturating_sub(1), (k + 1).min(x.len() - 1));
-            let secant = |a: usize, b: usize| if a == b { 0.0 } else { (values[b] - values[a]) / (x[b] - x[a]) };
+            let secant =
+                |a: usize, b: usize| if a == b { 0.0 } else { (values[b] - values[a]) / (x[b] - x[a]) };
             // The slope of the parabola through the three points, or at an end the secant.
-            let share = if before == k || after == k { f64::from(after == k) } else { (x[after] - x[k]) / (x[after] - x[before]) };
-            Knot { x: x[k], value: values[k], slope: share * secant(before, k) + (1.0 - share) * secant(k, after) }
+            let share = if before == k || after == k {
+                f64::from(after == k)
+            } else {
+                (x[after] - x[k]) / (x[after] - x[before])
+            };
+            Knot {
+                x: x[k],
+                value: values[k],
+                slope: share * secant(before, k) + (1.0 - share) * secant(k, after),
+            }
         };
         Self::new((0..x.len()).map(knot).collect())
     }
@@ -89,7 +102,12 @@ impl Curve {
         }
         x.push(knots[last].x);
         x.extend(tail(knots[last].x, knots[last - 1].x));
-        Table::new(x.into_iter().map(|x| (x, self.at(x))).map(|(x, (value, slope))| Knot { x, value, slope }).collect())
+        Table::new(
+            x.into_iter()
+                .map(|x| (x, self.at(x)))
+                .map(|(x, (value, slope))| Knot { x, value, slope })
+                .collect(),
+        )
     }
 }
 
@@ -112,7 +130,8 @@ impl Table {
 
     /// The mass between each point and the next.
     pub fn intervals(&self) -> Vec<f64> {
-        let mass = |pair: &[Knot]| 0.5 * (pair[0].value.exp() + pair[1].value.exp()) * (pair[1].x - pair[0].x);
+        let mass =
+            |pair: &[Knot]| 0.5 * (pair[0].value.exp() + pair[1].value.exp()) * (pair[1].x - pair[0].x);
         self.knots.windows(2).map(mass).collect()
     }
 

@@ -10,7 +10,8 @@ use crate::{Error, Monitor, Result, Value};
 
 pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let control = task.get("control");
-    let method = Some(control.text("strategy")?).filter(|&name| name != "auto").map(Method::read).transpose()?;
+    let method =
+        Some(control.text("strategy")?).filter(|&name| name != "auto").map(Method::read).transpose()?;
     let rule = match control.text("integration")? {
         "auto" => Integration::Auto,
         "grid" => Integration::Grid,
@@ -24,7 +25,12 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
 
     let laplace = Approximation::new(&model, Method::Evidence);
     let start = first_point(&laplace)?;
-    let guess = start.state.information.iter().zip(&start.gradient).map(|(information, g)| information.max(g.abs()).max(1.0));
+    let guess = start
+        .state
+        .information
+        .iter()
+        .zip(&start.gradient)
+        .map(|(information, g)| information.max(g.abs()).max(1.0));
     let guess = Symmetric::diagonal(&guess.collect::<Vec<_>>());
     let mut summit = climb(&laplace, start, guess, tolerance)?;
     check_bounded(&laplace, &summit.point)?;
@@ -43,7 +49,8 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
 
     let theta = laplace.clamp(&moved(&summit.point.theta, 1.0, &step));
     let covariance = hessian.map_eigenvalues(f64::recip)?;
-    let Choice { approximation, best, centre, findings } = choose(&model, method, &theta, &summit.point.state, &covariance)?;
+    let Choice { approximation, best, centre, findings } =
+        choose(&model, method, &theta, &summit.point.state, &covariance)?;
     let Summit { point: centre, converged, .. } = climb(&approximation, centre, hessian.clone(), tolerance)?;
     let integral = integrate(&approximation, centre, hessian, rule)?;
     let search = Search { converged, is_concave, chosen_at: theta, best, findings };
@@ -53,7 +60,8 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
 /// Refuses a posterior that still rises where a hyperparameter's range ends, as an exact fit's does.
 fn check_bounded(laplace: &Approximation, top: &Point<State>) -> Result<()> {
     for (axis, &(lower, upper)) in laplace.limits().iter().enumerate() {
-        let outwards = top.gradient[axis] * (f64::from(top.theta[axis] >= upper - 1e-6) - f64::from(top.theta[axis] <= lower + 1e-6));
+        let outwards = top.gradient[axis]
+            * (f64::from(top.theta[axis] >= upper - 1e-6) - f64::from(top.theta[axis] <= lower + 1e-6));
         if outwards > 0.0 {
             return Err(Error::Unbounded { hyper: laplace.model.free[axis] });
         }
@@ -64,7 +72,8 @@ fn check_bounded(laplace: &Approximation, top: &Point<State>) -> Result<()> {
 /// The starting values, or a point some way from them if the numerics fail there.
 fn first_point(laplace: &Approximation) -> Result<Point<State>> {
     let model = laplace.model;
-    let start: Vec<f64> = model.free.iter().map(|&k| model.hypers[k].to_internal(model.hypers[k].start)).collect();
+    let start: Vec<f64> =
+        model.free.iter().map(|&k| model.hypers[k].to_internal(model.hypers[k].start)).collect();
     let failure = match laplace.evaluate(&laplace.clamp(&start), &State::default()) {
         Ok(point) if point.is_finite() => return Ok(point),
         Ok(_) => Error::Numerical("the posterior density is zero at the starting values".into()),
@@ -72,7 +81,9 @@ fn first_point(laplace: &Approximation) -> Result<Point<State>> {
         Err(error) => return Err(error),
     };
     for shift in [-1.0, 1.0, -3.0, 3.0].into_iter().filter(|_| !start.is_empty()) {
-        if let Some(point) = laplace.attempt(&start.iter().map(|theta| theta + shift).collect::<Vec<_>>(), &State::default())? {
+        if let Some(point) = laplace
+            .attempt(&start.iter().map(|theta| theta + shift).collect::<Vec<_>>(), &State::default())?
+        {
             return Ok(point);
         }
     }

@@ -20,12 +20,19 @@ pub struct Search {
     pub findings: Findings,
 }
 
-pub fn report(approximation: &Approximation, integral: Integral<State>, search: &Search) -> Result<Value<'static>> {
+pub fn report(
+    approximation: &Approximation,
+    integral: Integral<State>,
+    search: &Search,
+) -> Result<Value<'static>> {
     let model = approximation.model;
-    let used: Vec<_> = integral.weights.iter().copied().zip(&integral.points).filter(|used| used.0 > 0.0).collect();
-    let marginals: Vec<_> = used.iter().map(|(weight, point)| (*weight, &point.state.marginals[..])).collect();
+    let used: Vec<_> =
+        integral.weights.iter().copied().zip(&integral.points).filter(|used| used.0 > 0.0).collect();
+    let marginals: Vec<_> =
+        used.iter().map(|(weight, point)| (*weight, &point.state.marginals[..])).collect();
     let points: Vec<_> = used.iter().map(|used| model.user_values(&used.1.theta)).collect();
-    let trends = model.monitor.time(Work::Marginals, || crate::prediction::trends(model, &points, &marginals))?;
+    let trends =
+        model.monitor.time(Work::Marginals, || crate::prediction::trends(model, &points, &marginals))?;
     let marginals = model.monitor.time(Work::Marginals, || mix(&marginals, model.monitor))?;
     let effective: f64 = used.iter().map(|(weight, point)| weight * point.state.effective_parameters).sum();
     let thetas = || used.iter().map(|used| &used.1.theta);
@@ -50,7 +57,6 @@ pub fn report(approximation: &Approximation, integral: Integral<State>, search: 
         ("converged", search.converged.into()),
         ("is_concave", search.is_concave.into()),
         ("edge_density", by_hyper(&integral.edge_density)),
-        ("second_rise", by_hyper(&integral.second_rise)),
         ("integration_error", integral.error.into()),
         ("latent_correction", search.findings.latent.into()),
         ("corrected_target", Value::from_indices([search.findings.target])),

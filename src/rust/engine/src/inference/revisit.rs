@@ -21,7 +21,8 @@ impl<'a> Revisit<'a> {
         let (weights, size) = (design.numbers("weights")?.into_owned(), model.free.len());
         let thetas = design.numbers_of_len("thetas", size * weights.len())?;
         let [method, best] = [design.text("method")?, design.text("best_method")?].map(Method::read);
-        let Choice { approximation, centre, .. } = repeat(model, method?, best?, &design.numbers_of_len("centre", size)?)?;
+        let Choice { approximation, centre, .. } =
+            repeat(model, method?, best?, &design.numbers_of_len("centre", size)?)?;
         let thetas = (0..weights.len()).map(|k| thetas[k * size..][..size].to_vec()).collect();
         Ok(Self { weights, thetas, approximation, centre: centre.state })
     }

@@ -1,11 +1,11 @@
 //! Chooses a method by trying better and better ones at one point and measuring what they change.
 
 use super::approximation::{Approximation, Correction, Method, State};
-use super::conditional::Cubature;
+use super::conditional::{Conditional, Cubature};
 use super::hyper::{Point, Symmetric};
-use crate::criteria::{mode_to_mean, pair_term};
 use crate::model::Model;
 use crate::monitor::Work;
+use crate::posterior::Skewed;
 use crate::vector::{dot, largest};
 use crate::Result;
 
@@ -13,9 +13,10 @@ use crate::Result;
 const STEADY: f64 = 0.03;
 /// The same for cubature with leaves, which costs as much as a whole fit without it.
 const COSTLY_STEADY: f64 = 0.3;
-/// Beyond this skewness of a fixed effect, matching moments site by site understates its sd: by 2%,
-/// which calls for a cheap cubature, and by 4%, which calls for one with leaves.
-const STRONG_SKEW: [f64; 2] = [0.3, 0.4];
+/// At these skewnesses, matching moments site by site understates an sd by about 2% and 4%.
+const NOTABLE_SKEW: f64 = 0.3;
+const STRONG_SKEW: f64 = 0.4;
+const MOST_LEADERS: usize = 16;
 
 /// What the best method changed in the simplified Laplace approximation, in posterior sds.
 #[derive(Default)]
@@ -45,20 +46,25 @@ struct Ladder<'a> {
     rungs: Vec<(Approximation<'a>, Point<State>)>,
     /// The best method's result, with the complete skewness.
     best: Point<State>,
-    /// The largest step from a target's mode to its mean, for a first method that is the only one.
     findings: Findings,
 }
 
 impl<'a> Ladder<'a> {
     /// Climbs from `first` as far as `most`, or as far as the model calls for if that is `None`.
-    fn new(model: &'a Model<'a>, first: Method, most: Option<Method>, theta: &[f64], near: &State) -> Result<Self> {
+    fn new(
+        model: &'a Model<'a>,
+        first: Method,
+        most: Option<Method>,
+        theta: &[f64],
+        near: &State,
+    ) -> Result<Self> {
         let plain = Approximation::new(model, first);
         let mut conditional = plain.conditional(theta, near)?;
         let point = plain.describe(theta, &conditional)?;
         let mut rungs = vec![(plain, point)];
         let mut findings = Findings::default();
         if most == Some(first) {
-            (findings.target, findings.latent) = mode_to_mean(&conditional);
+            (findings.target, findings.latent) = conditional.farthest_from_mode(&rungs[0].1.state.marginals);
         } else {
             let better = Approximation::propagation(&conditional);
             match better.refine(theta, &mut conditional).and_then(|()| better.describe(theta, &conditional)) {
@@ -70,25 +76,26 @@ impl<'a> Ladder<'a> {
 
         let (approximation, mut best) = (&rungs[rungs.len() - 1].0, rungs[rungs.len() - 1].1.clone());
         if matches!(approximation.method, Method::SimplifiedLaplace | Method::Propagation) {
-            model.monitor.time(Work::Marginals, || conditional.complete_skewness(&mut best.state.marginals))?;
+            model
+                .monitor
+                .time(Work::Marginals, || conditional.complete_skewness(&mut best.state.marginals))?;
         }
-        let skew = largest(model.key_targets.iter().map(|&target| best.state.marginals[target].skew()));
-        if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("skew {skew:.2} clusters {} singles {} pair {:.3}", conditional.clusters().joint.len(), conditional.clusters().single.len(), pair_term(&conditional, &best.state.marginals)); } // TRACE
-        let is_wanted = |skew_limit: f64, if_not_concave: bool| {
-            let called_for = skew > skew_limit || rungs.len() == 1 || approximation.has_loose_clusters() || if_not_concave && !model.observations.is_log_concave();
-            most.map_or(called_for, |most| most == Method::Cubature)
+        let rule = match most {
+            None => cubature_for(approximation, &best.state.marginals),
+            Some(most) => (most == Method::Cubature).then(|| Cubature::new(model)).flatten(),
         };
-        let rule = is_wanted(STRONG_SKEW[0], true).then(|| Cubature::new(model)).flatten();
-        if let Some(rule) = rule.filter(|rule| !rule.has_leaves() || is_wanted(STRONG_SKEW[1], false)) {
-            let better = approximation.with_cubature(rule);
-            let point = better.describe(theta, &conditional)?;
-            if point.state.is_integrated {
-                best = point.clone();
-                rungs.push((better, point));
-            }
-        }
-        if rungs[rungs.len() - 1].0.method == Method::Propagation {
-            findings.evidence = pair_term(&conditional, &best.state.marginals);
+        let direct = rule.map(|rule| approximation.with_cubature(rule));
+        let direct = direct
+            .map(|better| better.describe(theta, &conditional).map(|point| (better, point)))
+            .transpose()?;
+        if let Some((better, point)) = direct.filter(|direct| direct.1.state.is_integrated) {
+            best = point.clone();
+            rungs.push((better, point));
+        } else if let Some(clusters) = approximation.clusters() {
+            findings.evidence = conditional.pair_term(clusters, &best.state.marginals);
+            model.monitor.time(Work::Marginals, || {
+                mend_skewed_effects(&conditional, theta, &mut best.state.marginals)
+            })?;
         }
         conditional.release();
         Ok(Self { rungs, best, findings })
@@ -105,6 +112,32 @@ impl<'a> Ladder<'a> {
     }
 }
 
+/// A rule, if the model is small enough and `approximation`, which gave `marginals`, leaves doubt.
+fn cubature_for(approximation: &Approximation, marginals: &[Skewed]) -> Option<Cubature> {
+    let model = approximation.model;
+    let is_unsound = approximation.clusters().is_none_or(|clusters| clusters.are_loose);
+    let is_wanted = match Cubature::needs_leaves(model)? {
+        true => largest(model.key_targets.iter().map(|&target| marginals[target].skew())) > STRONG_SKEW,
+        false => {
+            largest(marginals.iter().map(Skewed::skew)) > NOTABLE_SKEW || !model.observations.is_log_concave()
+        }
+    };
+    (is_unsound || is_wanted).then(|| Cubature::new(model))?
+}
+
+/// Without cubature, the most skewed fixed effects get the full Laplace marginal.
+fn mend_skewed_effects(conditional: &Conditional, theta: &[f64], marginals: &mut [Skewed]) -> Result<()> {
+    let skew = |target: &usize| marginals[*target].skew().abs();
+    let mut leaders: Vec<usize> =
+        conditional.model.key_targets.iter().copied().filter(|target| skew(target) > NOTABLE_SKEW).collect();
+    leaders.sort_by(|a, b| skew(b).total_cmp(&skew(a)));
+    leaders.truncate(MOST_LEADERS);
+    match leaders.is_empty() {
+        true => Ok(()),
+        false => conditional.follow_laplace_marginals(theta, &leaders, marginals),
+    }
+}
+
 /// `method` is `None` for the automatic choice. `covariance` is that of theta.
 pub fn choose<'a>(
     model: &'a Model<'a>,
@@ -116,11 +149,11 @@ pub fn choose<'a>(
     let method = if model.observations.is_quadratic() { Some(Method::Gaussian) } else { method };
     let mut ladder = Ladder::new(model, method.unwrap_or(Method::SimplifiedLaplace), method, theta, near)?;
     let last = ladder.rungs.len() - 1;
-    let measured: Vec<_> = ladder.rungs[..last].iter().map(|rung| measure(rung, &ladder.best, covariance)).collect();
-    if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("measured {:.2?}", measured.iter().map(|m| (m.0.latent, m.0.target, m.1)).collect::<Vec<_>>()); } // TRACE
+    let measured: Vec<_> =
+        ladder.rungs[..last].iter().map(|rung| measure(rung, &ladder.best, covariance)).collect();
     let steady = |rung: usize| match &ladder.rungs[last].0 {
         // Loose clusters bias the evidence in a way that one point cannot show.
-        best if best.has_leaves() && best.has_loose_clusters() => 0.0,
+        best if best.has_leaves() && best.clusters().is_some_and(|clusters| clusters.are_loose) => 0.0,
         best if best.has_leaves() && rung + 1 == last => COSTLY_STEADY,
         _ => STEADY,
     };
@@ -134,14 +167,22 @@ pub fn choose<'a>(
 
 /// Rebuilds an earlier choice. New nodes may have made the model too large for cubature.
 pub fn repeat<'a>(model: &'a Model<'a>, method: Method, best: Method, theta: &[f64]) -> Result<Choice<'a>> {
-    let first = if matches!(best, Method::Propagation | Method::Cubature) { Method::SimplifiedLaplace } else { method };
+    let first = if matches!(best, Method::Propagation | Method::Cubature) {
+        Method::SimplifiedLaplace
+    } else {
+        method
+    };
     let ladder = Ladder::new(model, first, Some(best), theta, &State::default())?;
     let rung = ladder.rungs.iter().position(|rung| rung.0.method == method).unwrap_or(ladder.rungs.len() - 1);
     Ok(ladder.settle(rung))
 }
 
 /// What the better method changes, and about how much that change would vary over theta.
-fn measure((method, plain): &(Approximation, Point<State>), better: &Point<State>, covariance: &Symmetric) -> (Findings, f64) {
+fn measure(
+    (method, plain): &(Approximation, Point<State>),
+    better: &Point<State>,
+    covariance: &Symmetric,
+) -> (Findings, f64) {
     let Correction { gradient, targets, .. } = Correction::between(plain, better);
     let changes = targets.iter().map(|[shift, factor, _]| f64::from(shift.abs().max((factor - 1.0).abs())));
     let (target, latent) = changes.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
@@ -152,5 +193,8 @@ fn measure((method, plain): &(Approximation, Point<State>), better: &Point<State
         let sd = covariance.get(k, k).sqrt();
         (latent * (4.0 * sd).min(most_growth)).max(0.7 * slope.abs() * sd * (4.0 * sd).min(2.0))
     };
-    (Findings { latent, target, hyper, ..Findings::default() }, largest(gradient.iter().enumerate().map(variation)))
+    (
+        Findings { latent, target, hyper, ..Findings::default() },
+        largest(gradient.iter().enumerate().map(variation)),
+    )
 }

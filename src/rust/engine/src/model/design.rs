@@ -128,7 +128,10 @@ impl<'a> GivenRows<'a> {
         let pieces = design.items("sparse")?;
         let piece_rows = |piece: &Value| -> Result<_> {
             let first = offset(piece, "row_offset")?;
-            Ok(piece.indices("i", len.saturating_sub(first))?.into_iter().map(move |row| first + row as usize))
+            Ok(piece
+                .indices("i", len.saturating_sub(first))?
+                .into_iter()
+                .map(move |row| first + row as usize))
         };
         // Shifted by one more than usual, so that filling leaves each row's start in place.
         let mut starts = vec![0; len + 2];
@@ -144,7 +147,8 @@ impl<'a> GivenRows<'a> {
             let columns = piece.indices("j", nodes.saturating_sub(first))?;
             let values = piece.numbers_of_len("x", columns.len())?;
             let rows = piece_rows(piece)?;
-            if rows.len() != columns.len() || columns.iter().any(|&column| first + (column as usize) < width) {
+            if rows.len() != columns.len() || columns.iter().any(|&column| first + (column as usize) < width)
+            {
                 return Err(Error::Malformed("a sparse piece does not fit the design".into()));
             }
             let product = piece.indices("scale", hypers)?;
@@ -210,7 +214,9 @@ impl<'a> GivenRows<'a> {
                 let slot = design.nodes.len() - 1;
                 match scale.checked_sub(1) {
                     None => design.values[slot] += value,
-                    Some(scale) => design.scaled.push(ScaledEntry { row: row as u32, slot: slot as u32, scale, value }),
+                    Some(scale) => {
+                        design.scaled.push(ScaledEntry { row: row as u32, slot: slot as u32, scale, value })
+                    }
                 }
             }
             design.starts.push(design.nodes.len());

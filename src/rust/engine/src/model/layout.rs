@@ -113,7 +113,13 @@ impl Layout {
         packed
     }
 
-    fn add_gram<const WIDTH: usize>(&self, predictor: &Predictor, precisions: &[f64], chunk: usize, packed: &mut [f64]) {
+    fn add_gram<const WIDTH: usize>(
+        &self,
+        predictor: &Predictor,
+        precisions: &[f64],
+        chunk: usize,
+        packed: &mut [f64],
+    ) {
         let width = if WIDTH == usize::MAX { self.width } else { WIDTH };
         let mut pairs = self.pairs[self.chunk_pairs[chunk]..].iter();
         for (row, &precision) in precisions.iter().enumerate().skip(chunk * CHUNK).take(CHUNK) {

@@ -55,12 +55,15 @@ impl<'a> Model<'a> {
     pub fn read(task: &Value, monitor: &'a Monitor) -> Result<Self> {
         let (model, max_bytes) = (task.get("model"), spare_bytes(task.get("control").count("max_bytes")?));
         monitor.time(Work::Analysis, || {
-            let hypers = model.items("hypers")?.into_iter().map(Hyperparameter::read).collect::<Result<Vec<_>>>()?;
+            let hypers =
+                model.items("hypers")?.into_iter().map(Hyperparameter::read).collect::<Result<Vec<_>>>()?;
             let field = LatentField::read(&model.items("components")?, hypers.len(), max_bytes, monitor)?;
             let likelihoods = model.items("likelihoods")?;
             let row_count = model.get("design").count("rows")?;
-            let observed =
-                likelihoods.iter().map(|block| block.indices("rows", row_count)).collect::<Result<Vec<_>>>()?;
+            let observed = likelihoods
+                .iter()
+                .map(|block| block.indices("rows", row_count))
+                .collect::<Result<Vec<_>>>()?;
             let design = Design::read(model.get("design"), &observed, field.size, hypers.len(), monitor)?;
             afford_targets(&field, &design)?;
             let (observations, layout) = rayon::join(
@@ -77,7 +80,10 @@ impl<'a> Model<'a> {
             crate::parallel::limit_heavy_jobs(max_bytes / point_bytes.max(1));
             Ok(Self {
                 free: (0..hypers.len()).filter(|&k| hypers[k].is_free()).collect(),
-                key_targets: key_rows.iter().map(|&row| field.size + design.distinct[row as usize] as usize).collect(),
+                key_targets: key_rows
+                    .iter()
+                    .map(|&row| field.size + design.distinct[row as usize] as usize)
+                    .collect(),
                 symbolic: Arc::new(symbolic),
                 observations: observations?,
                 idle_factors: Mutex::default(),

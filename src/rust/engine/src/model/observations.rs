@@ -35,7 +35,8 @@ pub struct Block {
 impl Block {
     fn read(block: &Value, observed: &[u32], design: &Design, hypers: usize) -> Result<Self> {
         let len = observed.len();
-        let columns = block.items("response")?.into_iter().map(|column| column.as_numbers().filter(|y| y.len() == len));
+        let columns =
+            block.items("response")?.into_iter().map(|column| column.as_numbers().filter(|y| y.len() == len));
         let response: Option<Vec<Cow<[f64]>>> = columns.collect();
         let response = response.ok_or_else(|| Error::Malformed("a response column does not fit".into()))?;
         let optional = |name| block.numbers_of_len(name, if block.has(name) { len } else { 0 });
@@ -153,7 +154,8 @@ pub struct Observations {
 
 impl Observations {
     pub fn read(blocks: &[&Value], observed: &[Vec<u32>], design: &Design, hypers: usize) -> Result<Self> {
-        let blocks = blocks.iter().zip(observed).map(|(block, rows)| Block::read(block, rows, design, hypers));
+        let blocks =
+            blocks.iter().zip(observed).map(|(block, rows)| Block::read(block, rows, design, hypers));
         Ok(Self { blocks: blocks.collect::<Result<_>>()? })
     }
 
@@ -175,7 +177,8 @@ impl Observations {
             let (mut sum, mut weight) = (0.0, 0.0);
             for block in &self.blocks {
                 for entry in block.entries_of(site) {
-                    sum += block.weights[entry] * (block.likelihood.start(block.rows[entry] as usize) - block.offset(entry));
+                    sum += block.weights[entry]
+                        * (block.likelihood.start(block.rows[entry] as usize) - block.offset(entry));
                     weight += block.weights[entry];
                 }
             }
@@ -205,7 +208,9 @@ impl SiteLikelihood<'_> {
     pub fn kernel(&self, sites: impl Sites, eta: &[f64]) -> Result<Vec<f64>> {
         let mut out = vec![[0.0]; eta.len()];
         for (block, density) in &self.blocks {
-            let kernel = |rows: &[u32], eta: &[f64], out: &mut [[f64; 1]]| density.kernel(rows, eta, out.as_flattened_mut());
+            let kernel = |rows: &[u32], eta: &[f64], out: &mut [[f64; 1]]| {
+                density.kernel(rows, eta, out.as_flattened_mut())
+            };
             block.add(sites.clone(), eta, &mut out, kernel, self.blocks.len() == 1)?;
         }
         Ok(out.into_flattened())
@@ -214,7 +219,8 @@ impl SiteLikelihood<'_> {
     /// The kernel and its first three derivatives, into `out`, which holds zeros.
     pub fn derivatives(&self, sites: impl Sites, eta: &[f64], out: &mut [[f64; 4]]) -> Result<()> {
         self.blocks.iter().try_for_each(|(block, density)| {
-            let derivatives = |rows: &[u32], eta: &[f64], out: &mut [[f64; 4]]| density.derivatives(rows, eta, out);
+            let derivatives =
+                |rows: &[u32], eta: &[f64], out: &mut [[f64; 4]]| density.derivatives(rows, eta, out);
             block.add(sites.clone(), eta, out, derivatives, self.blocks.len() == 1)
         })
     }
@@ -223,15 +229,19 @@ impl SiteLikelihood<'_> {
     pub fn sensitivity(&self, hyper: usize, sites: impl Sites, eta: &[f64]) -> Result<Vec<[f64; 3]>> {
         let mut out = vec![[0.0; 3]; eta.len()];
         for (block, density, parameter) in self.users(hyper) {
-            let sensitivity =
-                |rows: &[u32], eta: &[f64], out: &mut [[f64; 3]]| density.sensitivity(parameter, rows, eta, out);
+            let sensitivity = |rows: &[u32], eta: &[f64], out: &mut [[f64; 3]]| {
+                density.sensitivity(parameter, rows, eta, out)
+            };
             block.add(sites.clone(), eta, &mut out, sensitivity, self.blocks.len() == 1)?;
         }
         Ok(out)
     }
 
     pub fn normaliser(&self) -> Result<f64> {
-        self.blocks.iter().map(|(block, density)| block.total(|rows, out| density.normaliser(rows, out))).sum()
+        self.blocks
+            .iter()
+            .map(|(block, density)| block.total(|rows, out| density.normaliser(rows, out)))
+            .sum()
     }
 
     pub fn normaliser_slope(&self, hyper: usize) -> Result<f64> {
@@ -242,14 +252,19 @@ impl SiteLikelihood<'_> {
     /// The blocks that have a hyperparameter, with its number among their parameters.
     pub fn users(&self, hyper: usize) -> impl Iterator<Item = (&Block, &dyn Density, usize)> {
         self.blocks.iter().filter_map(move |(block, density)| {
-            Some((*block, &**density as &dyn Density, block.hypers.iter().position(|&k| k as usize == hyper)?))
+            Some((
+                *block,
+                &**density as &dyn Density,
+                block.hypers.iter().position(|&k| k as usize == hyper)?,
+            ))
         })
     }
 
     /// The least distance in the predictor over which the curvature at any of `sites` changes.
     pub fn curvature_scale(&self, sites: impl Sites) -> f64 {
         let curved = self.blocks.iter().filter(|(block, _)| !block.likelihood.is_quadratic());
-        let present = curved.filter(|(block, _)| sites.clone().any(|site| !block.entries_of(site).is_empty()));
+        let present =
+            curved.filter(|(block, _)| sites.clone().any(|site| !block.entries_of(site).is_empty()));
         present.map(|(_, density)| density.curvature_scale()).fold(f64::INFINITY, f64::min)
     }
 }

@@ -43,7 +43,8 @@ impl<'a> Predictor<'a> {
     /// The first `rows` elements of A x.
     pub fn times(&self, x: &[f64], rows: usize) -> Vec<f64> {
         let product = |row| {
-            dot(self.design.dense_row(row), x) + self.sparse(row).map(|(node, value)| value * x[node]).sum::<f64>()
+            dot(self.design.dense_row(row), x)
+                + self.sparse(row).map(|(node, value)| value * x[node]).sum::<f64>()
         };
         (0..rows).into_par_iter().with_min_len(2 * CHUNK).map(product).collect()
     }

@@ -49,7 +49,9 @@ fn pool(members: &[(f64, Skewed)]) -> (f64, Skewed, f64) {
     let total: f64 = members.iter().map(|member| member.0).sum();
     let centre = members.iter().map(|(weight, member)| weight * member.mean).sum::<f64>() / total;
     let mut moments = [0.0; 4];
-    members.iter().for_each(|(weight, member)| add_scaled(&mut moments, weight / total, &member.moments(centre)));
+    members
+        .iter()
+        .for_each(|(weight, member)| add_scaled(&mut moments, weight / total, &member.moments(centre)));
     let pooled = Skewed::from_moments(centre, [moments[0], moments[1], moments[2]]);
     (total, pooled, moments[3] - pooled.moments(centre)[3])
 }
@@ -60,7 +62,8 @@ fn reduce(members: &mut [(f64, Skewed)], parts: &mut Vec<(f64, Skewed)>) {
         return parts.push((1.0, pooled));
     }
     // Members are lined up along the direction in which their means and sds vary together.
-    let together: f64 = members.iter().map(|(weight, member)| weight * (member.mean - pooled.mean) * member.sd()).sum();
+    let together: f64 =
+        members.iter().map(|(weight, member)| weight * (member.mean - pooled.mean) * member.sd()).sum();
     let place = |member: &Skewed| member.mean - pooled.mean + 2.0 * member.sd().copysign(together);
     members.sort_unstable_by(|a, b| place(&a.1).total_cmp(&place(&b.1)));
     let (mut rest, mut passed) = (&*members, 0.0);

@@ -64,7 +64,8 @@ impl Mixture {
                 let (density, log_slope) = (weight * normal::pdf(z) * rate, -rate * (z + part.sigma) - tilt);
                 slope += density * log_slope;
                 precision += density * rate * rate;
-                curvature += density * (rate * rate * (1.0 - part.sigma * (z + part.sigma)) - log_slope * log_slope);
+                curvature +=
+                    density * (rate * rate * (1.0 - part.sigma * (z + part.sigma)) - log_slope * log_slope);
             }
             let step = slope / curvature.max(0.5 * precision);
             if !step.is_finite() {
@@ -79,7 +80,10 @@ impl Mixture {
     }
 
     /// The values and weights that integrate over the marginal, from a rule for a standard normal.
-    pub fn nodes<'a>(&'a self, rule: &'a (Vec<f64>, Vec<f64>)) -> impl Iterator<Item = (f64, f64)> + Clone + 'a {
+    pub fn nodes<'a>(
+        &'a self,
+        rule: &'a (Vec<f64>, Vec<f64>),
+    ) -> impl Iterator<Item = (f64, f64)> + Clone + 'a {
         self.parts.iter().flat_map(move |(share, part)| {
             rule.0.iter().zip(&rule.1).map(move |(&z, weight)| (part.value(z), share * weight))
         })

@@ -38,6 +38,10 @@ impl Skewed {
         self.skew.into()
     }
 
+    pub fn cumulants(&self) -> [f64; 3] {
+        [self.mean, self.sd().powi(2), self.skew() * self.sd().powi(3)]
+    }
+
     /// The first four moments about `centre`, the fourth to second order in the skewness.
     pub fn moments(&self, centre: f64) -> [f64; 4] {
         let (shift, variance) = (self.mean - centre, self.sd() * self.sd());
@@ -74,7 +78,8 @@ impl Shape {
     /// The value whose normal score is `z`.
     #[inline]
     pub fn value(&self, z: f64) -> f64 {
-        let standard = if self.sigma == 0.0 { z } else { (self.sigma * (z - 0.5 * self.sigma)).exp_m1() / self.c };
+        let standard =
+            if self.sigma == 0.0 { z } else { (self.sigma * (z - 0.5 * self.sigma)).exp_m1() / self.c };
         self.mean + self.sd * standard
     }
 

@@ -45,7 +45,8 @@ pub fn summarise(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         if let Some(rule) = &rule {
             let nodes = mixture.nodes(rule).map(|(x, weight)| ((x + offset).exp(), weight));
             let mean: f64 = nodes.clone().map(|(value, weight)| weight * value).sum();
-            (out[0], out[1]) = (mean, nodes.map(|(value, weight)| weight * (value - mean).powi(2)).sum::<f64>().sqrt());
+            (out[0], out[1]) =
+                (mean, nodes.map(|(value, weight)| weight * (value - mean).powi(2)).sum::<f64>().sqrt());
             out[2..].iter_mut().for_each(|value| *value = value.exp());
         }
     })?;
@@ -67,7 +68,9 @@ pub fn density(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
             (out[2], out[1]) = mixture.distribution(out[0]);
         }
     })?;
-    Ok(Value::record(["x", "density", "cdf"].into_iter().enumerate().map(|(k, name)| (name, column(&table, 3, k)))))
+    Ok(Value::record(
+        ["x", "density", "cdf"].into_iter().enumerate().map(|(k, name)| (name, column(&table, 3, k))),
+    ))
 }
 
 /// Each target's distribution function at its own `x`.

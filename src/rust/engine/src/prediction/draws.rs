@@ -108,7 +108,8 @@ fn posterior_fields(model: &Model, task: &Value, hypers: &[&[f64]], streams: &St
         members[point as usize].push(k);
     }
     let used: Vec<usize> = (0..members.len()).filter(|&point| !members[point].is_empty()).collect();
-    let is_direct = task.get("design").text("best_method")? == "cubature" && Cubature::suits(model);
+    let is_direct =
+        task.get("design").text("best_method")? == "cubature" && Cubature::needs_leaves(model).is_some();
     let is_skewed = is_skewed(model, task)?;
     let visits = revisit.map(&used, |point, at, marginals| {
         let (members, mean) = (&members[point], corrected_mean(at, &marginals));

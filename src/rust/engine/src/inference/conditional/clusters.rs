@@ -45,7 +45,8 @@ impl Conditional<'_> {
                 (self.covariance.slots[slot].powi(2) / self.node_variance(node), node)
             };
             let (variance, node) = design.slots(site).map(explained).max_by(|a, b| a.0.total_cmp(&b.0))?;
-            let is_led = variance > 0.25 * self.covariance.rows[site] && variance > (0.5 * LEAST_SPREAD * scale).powi(2);
+            let total = self.covariance.rows[site];
+            let is_led = variance > 0.25 * total && total > 0.7 * (LEAST_SPREAD * scale).powi(2);
             is_led.then_some((node, site))
         };
         let mut led: Vec<(usize, usize)> = (0..self.sites()).filter_map(leader).collect();
@@ -65,11 +66,16 @@ impl Conditional<'_> {
         }
         let mut is_single = vec![true; self.sites()];
         joint.iter().flat_map(|cluster| &cluster.sites).for_each(|&site| is_single[site] = false);
-        Clusters { joint, are_loose: 4 * loose > self.sites(), single: (0..self.sites()).filter(|&site| is_single[site]).collect() }
+        Clusters {
+            joint,
+            are_loose: 4 * loose > self.sites(),
+            single: (0..self.sites()).filter(|&site| is_single[site]).collect(),
+        }
     }
 
     fn cluster(&self, sites: Vec<usize>) -> Cluster {
-        let mut direction: Vec<(usize, f64)> = self.predictor.entries(sites[0]).map(|(node, _)| (node, 0.0)).collect();
+        let mut direction: Vec<(usize, f64)> =
+            self.predictor.entries(sites[0]).map(|(node, _)| (node, 0.0)).collect();
         for &site in &sites {
             direction.retain_mut(|(node, sum)| {
                 let entry = self.predictor.entries(site).find(|entry| entry.0 == *node);
@@ -86,9 +92,11 @@ impl Conditional<'_> {
             cluster.direction.iter().map(|&(other, weight)| weight * covariance(other)).sum()
         };
         let dense: Vec<f64> = (0..self.model.design.width).map(with_direction).collect();
-        let sd = cluster.direction.iter().map(|&(node, weight)| weight * with_direction(node)).sum::<f64>().sqrt();
+        let sd =
+            cluster.direction.iter().map(|&(node, weight)| weight * with_direction(node)).sum::<f64>().sqrt();
         let loading = |&site: &usize| {
-            let sparse: f64 = self.predictor.sparse(site).map(|(node, value)| value * with_direction(node)).sum();
+            let sparse: f64 =
+                self.predictor.sparse(site).map(|(node, value)| value * with_direction(node)).sum();
             (dot(self.model.design.dense_row(site), &dense) + sparse) / sd
         };
         cluster.sites.iter().map(loading).collect()
@@ -98,7 +106,8 @@ impl Conditional<'_> {
         let (sites, loadings) = (cluster.sites.iter().copied(), self.loadings(cluster));
         let scale = self.likelihood.curvature_scale(sites.clone());
         // Far from where the clusters were formed, the e_i may be too large for their expansion.
-        let remainder = sites.clone().map(|site| self.covariance.rows[site]).sum::<f64>() - dot(&loadings, &loadings);
+        let remainder =
+            sites.clone().map(|site| self.covariance.rows[site]).sum::<f64>() - dot(&loadings, &loadings);
         if remainder > 3.0 * MOST_REMAINDER * scale * scale * sites.len() as f64 {
             return self.tilt(&cluster.sites);
         }
@@ -122,12 +131,18 @@ impl Conditional<'_> {
             for (k, log_ratio) in tilted.iter_mut().enumerate() {
                 let (before, after) = (k.saturating_sub(1), (k + 1).min(nodes.len() - 1));
                 let ([value, first, second, third], change) = (rows[k], loading * nodes[k]);
-                let fourth = (rows[after][3] - std::mem::replace(&mut third_before, third)) / (loading * (nodes[after] - nodes[before]));
+                let fourth = (rows[after][3] - std::mem::replace(&mut third_before, third))
+                    / (loading * (nodes[after] - nodes[before]));
                 let excess = [first - slope + precision * change, second + precision, third, fourth];
                 let (log_mean, shift, variance) = over_remainder(excess, remainder, scale);
                 *log_ratio += value - change * (slope - 0.5 * precision * change) + log_mean;
                 let mean_slope = first + second * shift + 0.5 * third * (variance + shift * shift);
-                rows[k] = [change + shift, mean_slope, variance * (second + third * shift + 0.5 * fourth * variance), third];
+                rows[k] = [
+                    change + shift,
+                    mean_slope,
+                    variance * (second + third * shift + 0.5 * fourth * variance),
+                    third,
+                ];
             }
         }
         tilted.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f64::NEG_INFINITY);
@@ -135,7 +150,9 @@ impl Conditional<'_> {
 
         let regress = |((site, remainder), rows): ((usize, f64), &[[f64; 4]])| {
             let mut sums = [0.0; 5];
-            for ([eta, slope, covariance, third], weight) in rows.iter().zip(&tilted).filter(|pair| *pair.1 > 0.0) {
+            for ([eta, slope, covariance, third], weight) in
+                rows.iter().zip(&tilted).filter(|pair| *pair.1 > 0.0)
+            {
                 let terms = [*eta, eta * eta, *slope, eta * slope + covariance, *third];
                 sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
             }
@@ -143,16 +160,28 @@ impl Conditional<'_> {
             let variance = (square - mean * mean + remainder).max(0.05 * self.covariance.rows[site]);
             let precision = (mean * slope - product) / variance;
             let slope = slope + precision * mean - self.slopes[site];
-            Update { log_ratio: log_ratio / loadings.len() as f64, slope, precision: precision - self.precisions[site], third }
+            Update {
+                log_ratio: log_ratio / loadings.len() as f64,
+                slope,
+                precision: precision - self.precisions[site],
+                third,
+            }
         };
-        let mut updates: Vec<Update> = sites.clone().zip(remainders).zip(table.chunks_exact(nodes.len())).map(regress).collect();
+        let mut updates: Vec<Update> =
+            sites.clone().zip(remainders).zip(table.chunks_exact(nodes.len())).map(regress).collect();
 
         // The sites share out, by their precisions, whatever of z's skewness their own thirds miss.
         let [_, variance, third] = cumulants(nodes.iter().copied(), &tilted);
-        let explained: f64 = updates.iter().zip(&loadings).map(|(update, loading)| update.third * loading.powi(3)).sum();
-        let total: f64 = sites.clone().zip(&loadings).map(|(site, loading)| (self.precisions[site] * loading.powi(3)).abs()).sum();
+        let explained: f64 =
+            updates.iter().zip(&loadings).map(|(update, loading)| update.third * loading.powi(3)).sum();
+        let total: f64 = sites
+            .clone()
+            .zip(&loadings)
+            .map(|(site, loading)| (self.precisions[site] * loading.powi(3)).abs())
+            .sum();
         for ((site, loading), update) in sites.zip(&loadings).zip(&mut updates) {
-            update.third += (third / variance.powf(1.5) - explained) * (self.precisions[site] / total).copysign(*loading);
+            update.third +=
+                (third / variance.powf(1.5) - explained) * (self.precisions[site] / total).copysign(*loading);
         }
         Ok(updates)
     }
@@ -168,5 +197,9 @@ fn over_remainder([first, second, third, fourth]: [f64; 4], remainder: f64, scal
     let higher = third * shift * (variance / 2.0 + shift * shift / 6.0)
         + variance * variance * (fourth / 8.0 + 5.0 / 24.0 * third * third * variance);
     let log_mean = 0.5 * (first * shift - Scalar::ln_1p(-widening)) + higher.clamp(-0.5, 0.5);
-    (log_mean, shift + (0.5 * third * variance * (variance + shift * shift)).clamp(-0.5 * scale, 0.5 * scale), variance)
+    (
+        log_mean,
+        shift + (0.5 * third * variance * (variance + shift * shift)).clamp(-0.5 * scale, 0.5 * scale),
+        variance,
+    )
 }

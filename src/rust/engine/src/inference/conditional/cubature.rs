@@ -43,21 +43,24 @@ impl Cubature {
         (!leaves.nodes.is_empty() && size - leaves.nodes.len() <= MAX_CORE[1]).then_some((leaves, count))
     }
 
-    pub fn suits(model: &Model) -> bool {
-        Self::plan(model).is_some()
+    /// `None` if the model is too large either way.
+    pub fn needs_leaves(model: &Model) -> Option<bool> {
+        Self::plan(model).map(|plan| !plan.0.nodes.is_empty())
     }
 
     pub fn new(model: &Model) -> Option<Self> {
         let (leaves, count) = Self::plan(model)?;
         let core = normal_points(model.field.size - leaves.nodes.len(), count);
-        let mut by_node: Vec<Vec<f64>> = (0..core[0].len()).map(|k| core.iter().map(|z| z[k]).collect()).collect();
+        let mut by_node: Vec<Vec<f64>> =
+            (0..core[0].len()).map(|k| core.iter().map(|z| z[k]).collect()).collect();
         // A leaf's noise only picks its draw, so evenly spread values in a shuffled order serve.
         let (mut noise, mut rng) = (normal_points(1, count).concat(), ChaCha8Rng::seed_from_u64(0));
         for node in leaves.nodes.clone() {
             noise.shuffle(&mut rng);
             by_node.insert(node, noise.clone());
         }
-        let block = |k: usize| by_node.iter().flat_map(|values| &values[k * BLOCK..][..BLOCK]).copied().collect();
+        let block =
+            |k: usize| by_node.iter().flat_map(|values| &values[k * BLOCK..][..BLOCK]).copied().collect();
         Some(Self { blocks: (0..count / BLOCK).map(block).collect(), leaves })
     }
 
@@ -90,7 +93,9 @@ impl Weighed {
                 Some(leaf) => {
                     for (order, sums) in given.iter_mut().enumerate() {
                         let power = value.powi(order as i32 + 1);
-                        sums.iter_mut().zip(leaf).for_each(|(sum, cumulants)| *sum += power * cumulants[order]);
+                        sums.iter_mut()
+                            .zip(leaf)
+                            .for_each(|(sum, cumulants)| *sum += power * cumulants[order]);
                     }
                 }
             }
@@ -98,7 +103,11 @@ impl Weighed {
         let mut sums = [0.0; 3];
         for (k, &weight) in weights.iter().enumerate().filter(|point| *point.1 > 0.0) {
             let [mean, variance, third] = [given[0][k], given[1][k], given[2][k]];
-            add_scaled(&mut sums, weight, &[mean, mean * mean + variance, mean * (mean * mean + 3.0 * variance) + third]);
+            add_scaled(
+                &mut sums,
+                weight,
+                &[mean, mean * mean + variance, mean * (mean * mean + 3.0 * variance) + third],
+            );
         }
         sums
     }
@@ -111,17 +120,28 @@ impl Conditional<'_> {
             let mut deviations: Vec<f64> = rule.blocks[block.start].iter().map(|z| width * z).collect();
             self.factor.colour(&mut deviations, BLOCK);
             let nodes = rule.leaves.nodes.clone();
-            let prior_precisions = self.prior_times(&(0..self.size()).map(|node| f64::from(nodes.contains(&node))).collect::<Vec<_>>());
-            let integrate = |node: usize| self.integrate_leaf(&rule.leaves, node, prior_precisions[node], (&deviations, BLOCK, width));
+            let prior_precisions = self.prior_times(
+                &(0..self.size()).map(|node| f64::from(nodes.contains(&node))).collect::<Vec<_>>(),
+            );
+            let integrate = |node: usize| {
+                self.integrate_leaf(&rule.leaves, node, prior_precisions[node], (&deviations, BLOCK, width))
+            };
             let leaves = nodes.clone().map(integrate).collect::<Result<Vec<_>>>()?;
 
             let own = nodes.start * BLOCK..nodes.end * BLOCK;
             deviations.splice(own.clone(), leaves.iter().flat_map(|leaf| leaf.centres.iter().copied()));
             let mut log_weights = self.log_weights(&deviations, &rule.leaves)?;
             leaves.iter().for_each(|leaf| add_scaled(&mut log_weights, 1.0, &leaf.log_ratios));
-            log_weights.iter_mut().filter(|weight| weight.is_nan()).for_each(|weight| *weight = f64::NEG_INFINITY);
+            log_weights
+                .iter_mut()
+                .filter(|weight| weight.is_nan())
+                .for_each(|weight| *weight = f64::NEG_INFINITY);
             deviations.splice(own, leaves.iter().flat_map(|leaf| leaf.draws.iter().copied()));
-            Ok(Weighed { log_weights, deviations, leaves: leaves.into_iter().map(|leaf| leaf.cumulants).collect() })
+            Ok(Weighed {
+                log_weights,
+                deviations,
+                leaves: leaves.into_iter().map(|leaf| leaf.cumulants).collect(),
+            })
         })
     }
 
@@ -136,7 +156,9 @@ impl Conditional<'_> {
         let leaves = Cubature::plan(self.model).map(|plan| plan.0).unwrap_or_default();
         let rule = Cubature { blocks: blocks.map(|_| normals(self.size() * BLOCK)).collect(), leaves };
         for Weighed { log_weights: logs, deviations, .. } in self.weigh(&rule)? {
-            let field = |k: usize| self.x.iter().enumerate().map(|(node, x)| x + deviations[node * BLOCK + k]).collect();
+            let field = |k: usize| {
+                self.x.iter().enumerate().map(|(node, x)| x + deviations[node * BLOCK + k]).collect()
+            };
             fields.extend((0..BLOCK).map(field));
             weights.extend(logs);
         }
@@ -147,10 +169,10 @@ impl Conditional<'_> {
     /// The log evidence and the marginals, unless the weights are too uneven to trust.
     pub fn integrate(&self, rule: &Cubature) -> Result<Option<(f64, Vec<Skewed>)>> {
         let blocks = self.weigh(rule)?;
-        let mut weights: Vec<f64> = blocks.iter().flat_map(|block| block.log_weights.iter().copied()).collect();
+        let mut weights: Vec<f64> =
+            blocks.iter().flat_map(|block| block.log_weights.iter().copied()).collect();
         let log_mean = normalise_logs(&mut weights) - (weights.len() as f64).ln();
         let effective = 1.0 / dot(&weights, &weights);
-        if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("ess {effective:.0} of {} log mean {:.3}", weights.len(), self.evidence(self.log_prior(&self.x).0 + log_mean) - self.log_evidence); } // TRACE
         if effective.is_nan() || effective < 0.15 * weights.len() as f64 {
             return Ok(None);
         }
@@ -186,9 +208,13 @@ impl Conditional<'_> {
             self.model.monitor.check()?;
             let (slope, precision) = (self.slopes[site], self.precisions[site]);
             self.predictor.times_many(deviations, BLOCK, site..site + 1, &mut changes);
-            lengths.iter_mut().zip(changes).for_each(|(length, change)| *length += precision * change * change);
+            lengths
+                .iter_mut()
+                .zip(changes)
+                .for_each(|(length, change)| *length += precision * change * change);
             if is_spared {
-                let kernels = self.likelihood.kernel(site..site + 1, &changes.map(|change| self.eta[site] + change))?;
+                let kernels =
+                    self.likelihood.kernel(site..site + 1, &changes.map(|change| self.eta[site] + change))?;
                 for ((ratio, change), kernel) in log_ratios.iter_mut().zip(changes).zip(kernels) {
                     *ratio += kernel - change * (slope - 0.5 * precision * change);
                 }
@@ -197,7 +223,11 @@ impl Conditional<'_> {
         let dimension = (self.model.dimension() - leaves.nodes.len()) as i32;
         let volumes = WIDTHS.map(|width| width.powi(-dimension) / WIDTHS.len() as f64);
         let over_q = |length: f64| -> f64 {
-            WIDTHS.iter().zip(volumes).map(|(width, volume)| volume * (0.5 * length * (1.0 - width.powi(-2))).exp()).sum()
+            WIDTHS
+                .iter()
+                .zip(volumes)
+                .map(|(width, volume)| volume * (0.5 * length * (1.0 - width.powi(-2))).exp())
+                .sum()
         };
         Ok(log_ratios.iter().zip(lengths).map(|(ratio, length)| ratio - over_q(length).ln()).collect())
     }

@@ -13,12 +13,19 @@ const MAX_STEPS: usize = 12;
 
 impl Conditional<'_> {
     /// Replaces the marginals of `targets`. The approximation in hand gives the starting points.
-    pub fn set_laplace_marginals(&self, theta: &[f64], targets: &[usize], marginals: &mut [Skewed]) -> Result<()> {
-        let varying: Vec<usize> = targets.iter().copied().filter(|&target| marginals[target].sd() > 0.0).collect();
-        let blocks: Vec<&[usize]> = varying.chunks(8).collect();
+    pub fn set_laplace_marginals(
+        &self,
+        theta: &[f64],
+        targets: &[usize],
+        marginals: &mut [Skewed],
+    ) -> Result<()> {
+        let varying: Vec<usize> =
+            targets.iter().copied().filter(|&target| marginals[target].sd() > 0.0).collect();
+        let blocks: Vec<&[usize]> = varying.chunks((varying.len() / 16).clamp(1, 8)).collect();
         let results = map_heavy(&blocks, |block| {
             let mut walker = Conditional::new(self.model, theta)?;
-            let results: Vec<_> = block.iter().map(|&target| self.laplace_marginal(&mut walker, target)).collect();
+            let results: Vec<_> =
+                block.iter().map(|&target| self.laplace_marginal(&mut walker, target)).collect();
             walker.release();
             Ok(results)
         });
@@ -28,6 +35,38 @@ impl Conditional<'_> {
                 Ok(marginal) => marginals[target] = marginal,
                 Err(error) if error.is_recoverable() => {}
                 Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `leaders` their full Laplace marginals. Every other target is a multiple of the leader that it
+    /// follows most closely, plus a remainder, and takes that multiple of the change in the cumulants.
+    pub fn follow_laplace_marginals(
+        &self,
+        theta: &[f64],
+        leaders: &[usize],
+        marginals: &mut [Skewed],
+    ) -> Result<()> {
+        let before = marginals.to_vec();
+        self.set_laplace_marginals(theta, leaders, marginals)?;
+        let changes: Vec<_> =
+            leaders.iter().map(|&k| moved(&marginals[k].cumulants(), -1.0, &before[k].cumulants())).collect();
+        let mut closeness = vec![0.0; marginals.len()];
+        for (&leader, change) in leaders.iter().zip(changes) {
+            let mut with_nodes = vec![0.0; self.size()];
+            self.predictor.add_target(leader, self.size(), &mut with_nodes, 1);
+            let with_nodes = self.solve(with_nodes);
+            let with_rows = self.predictor.times(&with_nodes, self.model.design.len());
+            for (target, covariance) in with_nodes.iter().chain(&with_rows).enumerate() {
+                let multiple = covariance / self.target_variance(leader);
+                if multiple * covariance > closeness[target] {
+                    closeness[target] = multiple * covariance;
+                    let old = before[target].cumulants();
+                    marginals[target] = Skewed::from_cumulants(
+                        [0, 1, 2].map(|k| old[k] + multiple.powi(k as i32 + 1) * change[k]),
+                    );
+                }
             }
         }
         Ok(())

@@ -21,7 +21,8 @@ pub struct Gradient {
 
 impl Conditional<'_> {
     pub fn gradient(&self) -> Result<Gradient> {
-        let mut gradient = Gradient { slopes: self.prior.gradient.clone(), information: vec![0.0; self.hypers.len()] };
+        let mut gradient =
+            Gradient { slopes: self.prior.gradient.clone(), information: vec![0.0; self.hypers.len()] };
         let no_shift = vec![0.0; self.size()];
         let shift = self.mode_to_mean.as_ref().unwrap_or(&no_shift);
         self.model.monitor.time(Work::Assembly, || self.add_prior_gradient(shift, &mut gradient));
@@ -56,7 +57,8 @@ impl Conditional<'_> {
                 trace += self.prior.coefficients[k] * value * covariance;
             }
             for &hyper in &component.hypers {
-                gradient.information[hyper] += (component.rank as f64 - trace) / component.hypers.len() as f64;
+                gradient.information[hyper] +=
+                    (component.rank as f64 - trace) / component.hypers.len() as f64;
             }
         }
         for &(coefficient, hyper, derivative) in &self.prior.jacobian {
@@ -70,11 +72,14 @@ impl Conditional<'_> {
             if is_expansion {
                 let changes = self.likelihood.sensitivity(hyper, sites.clone(), &self.eta[sites.clone()])?;
                 let term = |(i, [value, first, second]): (usize, [f64; 3])| {
-                    value + first * site_shift.map_or(0.0, |shift| shift[i]) + 0.5 * second * self.covariance.rows[i]
+                    value
+                        + first * site_shift.map_or(0.0, |shift| shift[i])
+                        + 0.5 * second * self.covariance.rows[i]
                 };
                 return Ok(sites.zip(changes).map(term).sum::<f64>());
             }
-            let (eta, weights): (Vec<f64>, Vec<f64>) = sites.clone().flat_map(|i| self.tilted_rule(i)).unzip();
+            let (eta, weights): (Vec<f64>, Vec<f64>) =
+                sites.clone().flat_map(|i| self.tilted_rule(i)).unzip();
             let changes = self.likelihood.sensitivity(hyper, sites.clone(), &eta)?;
             Ok(changes.iter().zip(weights).map(|(change, weight)| weight * change[0]).sum())
         })?;

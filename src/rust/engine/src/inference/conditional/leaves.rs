@@ -28,7 +28,12 @@ impl Leaves {
         let suits = |component: &&crate::latent::Component| {
             component.nodes.start >= design.width
                 && field.entries[component.entries.clone()].iter().all(|entry| entry.row == entry.column)
-                && !field.subspace.constraints.indices.iter().any(|&node| component.nodes.contains(&(node as usize)))
+                && !field
+                    .subspace
+                    .constraints
+                    .indices
+                    .iter()
+                    .any(|&node| component.nodes.contains(&(node as usize)))
                 && (0..design.sites).all(|site| slots_in(site, &component.nodes).count() <= 1)
         };
         let largest = field.components.iter().filter(suits).max_by_key(|component| component.nodes.len());
@@ -72,9 +77,11 @@ impl Conditional<'_> {
         prior_precision: f64,
         (deviations, count, width): (&[f64], usize, f64),
     ) -> Result<Integrated> {
-        let (members, own) = (&leaves.members[node - leaves.nodes.start], &deviations[node * count..][..count]);
+        let (members, own) =
+            (&leaves.members[node - leaves.nodes.start], &deviations[node * count..][..count]);
         let loading = |slot: usize| self.predictor.values[slot];
-        let precision = prior_precision + members.iter().map(|&(site, slot)| self.precisions[site] * loading(slot).powi(2)).sum::<f64>();
+        let precision = prior_precision
+            + members.iter().map(|&(site, slot)| self.precisions[site] * loading(slot).powi(2)).sum::<f64>();
         let sd = precision.sqrt().recip();
 
         let (mut cores, mut centres) = (vec![0.0; members.len() * count], vec![0.0; count]);
@@ -84,7 +91,8 @@ impl Conditional<'_> {
             add_scaled(&mut centres, -self.precisions[site] * loading(slot) / precision, core);
         }
         let sites = members.iter().map(|member| member.0);
-        let spread = sd * largest(members.iter().map(|member| loading(member.1))) / self.likelihood.curvature_scale(sites);
+        let spread = sd * largest(members.iter().map(|member| loading(member.1)))
+            / self.likelihood.curvature_scale(sites);
         let (nodes, weights) = quadrature_rule(spread);
 
         let (mut table, mut eta) = (vec![0.0; count * nodes.len()], Vec::new());
@@ -100,7 +108,8 @@ impl Conditional<'_> {
             }
         }
 
-        let mut leaf = Integrated { centres, log_ratios: Vec::new(), cumulants: Vec::new(), draws: Vec::new() };
+        let mut leaf =
+            Integrated { centres, log_ratios: Vec::new(), cumulants: Vec::new(), draws: Vec::new() };
         for ((tilted, centre), own) in table.chunks_exact_mut(nodes.len()).zip(&leaf.centres).zip(own) {
             leaf.log_ratios.push(tilt_weights(tilted, weights));
             leaf.cumulants.push(cumulants(nodes.iter().map(|z| centre + sd * z), tilted));

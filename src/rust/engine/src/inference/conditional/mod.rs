@@ -9,6 +9,7 @@ mod full_laplace;
 mod gradient;
 mod leaves;
 mod newton;
+mod pairs;
 mod propagation;
 mod skewness;
 
@@ -95,7 +96,9 @@ impl<'a> Conditional<'a> {
     }
 
     pub fn target_variance(&self, target: usize) -> f64 {
-        target.checked_sub(self.size()).map_or_else(|| self.node_variance(target), |row| self.covariance.rows[row])
+        target
+            .checked_sub(self.size())
+            .map_or_else(|| self.node_variance(target), |row| self.covariance.rows[row])
     }
 
     /// tr(Sigma A'WA)

@@ -30,7 +30,8 @@ impl<'a> Conditional<'a> {
         }
         let (log_joint, change) = this.find_mode(None)?;
         this.invert()?;
-        let pull: Vec<f64> = this.thirds.iter().zip(&this.covariance.rows).map(|(t, v)| 0.5 * t * v).collect();
+        let pull: Vec<f64> =
+            this.thirds.iter().zip(&this.covariance.rows).map(|(t, v)| 0.5 * t * v).collect();
         // The factor is from before the last step, whose effect on log|H| is known to first order.
         this.log_evidence = this.evidence(log_joint) + dot(&pull, &change);
         if !model.observations.is_quadratic() {
@@ -69,7 +70,9 @@ impl<'a> Conditional<'a> {
     pub fn derivatives(&self, eta: &[f64]) -> Result<Vec<[f64; 4]>> {
         self.model.monitor.time(Work::Likelihood, || {
             let mut derivatives = vec![[0.0; 4]; eta.len()];
-            fill_chunks(&mut derivatives, CHUNK, |sites, out| self.likelihood.derivatives(sites.clone(), &eta[sites], out))?;
+            fill_chunks(&mut derivatives, CHUNK, |sites, out| {
+                self.likelihood.derivatives(sites.clone(), &eta[sites], out)
+            })?;
             Ok(derivatives)
         })
     }
@@ -148,7 +151,13 @@ impl<'a> Conditional<'a> {
     }
 
     /// Takes as much of the step as gains, and tells whether that was all of it.
-    fn search_line(&mut self, here: &mut Expansion, step: &[f64], change: &[f64], untested: bool) -> Result<bool> {
+    fn search_line(
+        &mut self,
+        here: &mut Expansion,
+        step: &[f64],
+        change: &[f64],
+        untested: bool,
+    ) -> Result<bool> {
         let slack = 1e-13 * here.value.abs();
         let mut share = 1.0;
         for _ in 0..60 {

@@ -34,7 +34,8 @@ pub(super) struct Update {
 
 /// A Gauss-Hermite rule for a predictor whose sd is `spread` times the likelihood's curvature scale.
 pub fn quadrature_rule(spread: f64) -> &'static (Vec<f64>, Vec<f64>) {
-    const RULES: [(f64, usize); 7] = [(0.15, 5), (0.35, 8), (0.7, 12), (1.3, 16), (2.5, 24), (5.0, 40), (f64::MAX, 80)];
+    const RULES: [(f64, usize); 7] =
+        [(0.15, 5), (0.35, 8), (0.7, 12), (1.3, 16), (2.5, 24), (5.0, 40), (f64::MAX, 80)];
     static CACHE: [OnceLock<(Vec<f64>, Vec<f64>)>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
     let k = RULES.iter().position(|rule| spread <= rule.0).unwrap_or(RULES.len() - 1);
     CACHE[k].get_or_init(|| {
@@ -48,7 +49,10 @@ pub fn quadrature_rule(spread: f64) -> &'static (Vec<f64>, Vec<f64>) {
 #[inline(always)]
 pub(super) fn tilt_weights(log_ratios: &mut [f64], weights: &[f64]) -> f64 {
     let top = log_ratios.iter().fold(f64::NEG_INFINITY, |top, &value| if value > top { value } else { top });
-    log_ratios.iter_mut().zip(weights).for_each(|(value, weight)| *value = weight * Scalar::exp(*value - top));
+    log_ratios
+        .iter_mut()
+        .zip(weights)
+        .for_each(|(value, weight)| *value = weight * Scalar::exp(*value - top));
     let total: f64 = log_ratios.iter().sum();
     log_ratios.iter_mut().for_each(|value| *value *= 1.0 / total);
     top + total.ln()
@@ -70,7 +74,8 @@ impl<'a> Conditional<'a> {
 
     pub fn excess(&self) -> Result<Excess> {
         let sites = self.derivatives(&self.eta)?;
-        let excess = |i: usize| [(self.slopes[i] - sites[i][1]) as f32, (self.precisions[i] + sites[i][2]) as f32];
+        let excess =
+            |i: usize| [(self.slopes[i] - sites[i][1]) as f32, (self.precisions[i] + sites[i][2]) as f32];
         Ok(Excess((0..sites.len()).map(excess).collect()))
     }
 
@@ -78,7 +83,9 @@ impl<'a> Conditional<'a> {
     /// not. If they do, this drops their curvature and keeps the mean.
     pub fn restore_cavities(&mut self) -> Result<()> {
         let is_flat = |(precision, variance): (&f64, &f64)| precision * variance > 0.9;
-        if self.precisions.iter().any(|&w| w < 0.0) && self.precisions.iter().zip(&self.covariance.rows).any(is_flat) {
+        if self.precisions.iter().any(|&w| w < 0.0)
+            && self.precisions.iter().zip(&self.covariance.rows).any(is_flat)
+        {
             self.precisions.iter_mut().for_each(|w| *w = w.max(0.0));
             self.factorise()?;
             self.invert()?;

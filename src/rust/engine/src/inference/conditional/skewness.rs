@@ -31,7 +31,8 @@ impl Conditional<'_> {
                 nodes[design.nodes[slot] as usize] += third * covariance.slots[slot].powi(3);
             }
         }
-        let precisions: Vec<f64> = (0..self.size()).map(|node| 1.0 / self.node_variance(node).max(1e-300)).collect();
+        let precisions: Vec<f64> =
+            (0..self.size()).map(|node| 1.0 / self.node_variance(node).max(1e-300)).collect();
         // A row feels the other sites through the node that it follows most closely.
         let row_cumulant = |row: usize| {
             let third = self.thirds.get(row).copied().unwrap_or(0.0);
@@ -50,6 +51,18 @@ impl Conditional<'_> {
         self.marginals_at(mean.as_ref().unwrap_or(&self.x), |target| {
             target.checked_sub(self.size()).map_or_else(|| nodes[target], row_cumulant)
         })
+    }
+
+    /// The node or fixed effect whose mean is farthest from its mode, and how far in sds.
+    pub fn farthest_from_mode(&self, marginals: &[Skewed]) -> (usize, f64) {
+        let Some(shift) = &self.mode_to_mean else { return (0, 0.0) };
+        let distance = |target: usize| {
+            let of_row = |row| self.predictor.entries(row).map(|(node, x)| x * shift[node]).sum();
+            let shift: f64 = target.checked_sub(shift.len()).map_or_else(|| shift[target], of_row);
+            (target, shift.abs() / marginals[target].sd().max(1e-100))
+        };
+        let targets = self.model.key_targets.iter().copied().chain(self.model.design.width..self.size());
+        targets.map(distance).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
     }
 
     fn marginals_at(&self, mean: &[f64], cumulant: impl Fn(usize) -> f64 + Sync) -> Vec<Skewed> {
@@ -117,7 +130,9 @@ impl Conditional<'_> {
                     let (mut sums, mut shared) = ([0.0; BLOCK], [0.0; BLOCK]);
                     for site in sites {
                         self.predictor.times_many(&columns, BLOCK, site..site + 1, &mut shared);
-                        sums.iter_mut().zip(shared).for_each(|(sum, c)| *sum += self.thirds[site] * c * c * c);
+                        sums.iter_mut()
+                            .zip(shared)
+                            .for_each(|(sum, c)| *sum += self.thirds[site] * c * c * c);
                     }
                     sums
                 },

@@ -28,7 +28,13 @@ impl Margin {
             sums
         };
         let (below, above) = (running(&mut masses.iter()), running(&mut masses.iter().rev()));
-        let score = |(&below, &above): (&f64, &f64)| if below < above { normal::quantile(below) } else { -normal::quantile(above) };
+        let score = |(&below, &above): (&f64, &f64)| {
+            if below < above {
+                normal::quantile(below)
+            } else {
+                -normal::quantile(above)
+            }
+        };
         Self {
             scores: below.iter().zip(above.iter().rev()).map(score).collect(),
             curve: Curve::new(table.knots.clone()),
@@ -39,7 +45,8 @@ impl Margin {
 
     /// The marginal times a factor, whose logarithm is given as a function of the normal score.
     pub fn reweighted(&self, log_factor: impl Fn(f64) -> f64) -> Self {
-        let values = self.table.knots.iter().zip(&self.scores).map(|(knot, &score)| knot.value + log_factor(score));
+        let values =
+            self.table.knots.iter().zip(&self.scores).map(|(knot, &score)| knot.value + log_factor(score));
         Self::new(Curve::through(&self.x, &values.collect::<Vec<_>>()).into_table())
     }
 
@@ -84,7 +91,13 @@ impl Copula {
             log_determinant += value.max(1e-8).ln();
             value.max(1e-8).sqrt()
         })?;
-        Ok(Self { inverse_root: root.map_eigenvalues(f64::recip)?, margins, correlation, root, log_determinant })
+        Ok(Self {
+            inverse_root: root.map_eigenvalues(f64::recip)?,
+            margins,
+            correlation,
+            root,
+            log_determinant,
+        })
     }
 
     /// A copula whose correlation is weakened until it covers some points on the ridges. Where a ridge
@@ -129,14 +142,20 @@ impl Copula {
     /// The density of `theta(z)` when z is normal with sd `width`, exact where the tables are coarse too.
     pub fn density_of_draws(&self, theta: &[f64], width: f64) -> f64 {
         let z = self.standardise(theta);
-        let factors = self.margins.iter().zip(theta).zip(z).map(|((margin, &theta), z)| margin.stretch(theta) * normal::pdf(z / width) / width);
+        let factors = self
+            .margins
+            .iter()
+            .zip(theta)
+            .zip(z)
+            .map(|((margin, &theta), z)| margin.stretch(theta) * normal::pdf(z / width) / width);
         factors.product::<f64>() * (-0.5 * self.log_determinant).exp()
     }
 
     pub fn log_density(&self, theta: &[f64]) -> f64 {
         let scores = self.scores(theta);
         let z = self.inverse_root.times(&scores);
-        let margins: f64 = self.margins.iter().zip(theta).map(|(margin, &theta)| margin.curve.at(theta).0).sum();
+        let margins: f64 =
+            self.margins.iter().zip(theta).map(|(margin, &theta)| margin.curve.at(theta).0).sum();
         margins - 0.5 * (self.log_determinant + dot(&z, &z) - dot(&scores, &scores))
     }
 

@@ -18,8 +18,11 @@ pub fn central_composite(size: usize) -> Vec<Vec<f64>> {
     }
     let runs = (walsh.last().unwrap_or(&0) + 1).next_power_of_two();
     let side = radius / (size as f64).sqrt();
-    let corner = |run: usize| walsh.iter().map(|index| if (index & run).count_ones() % 2 == 0 { side } else { -side }).collect();
-    let on_axis = |k: usize| (0..size).map(|axis| f64::from(axis == k / 2) * radius * [1.0, -1.0][k % 2]).collect();
+    let corner = |run: usize| {
+        walsh.iter().map(|index| if (index & run).count_ones() % 2 == 0 { side } else { -side }).collect()
+    };
+    let on_axis =
+        |k: usize| (0..size).map(|axis| f64::from(axis == k / 2) * radius * [1.0, -1.0][k % 2]).collect();
     (0..runs).map(corner).chain((0..2 * size).map(on_axis)).collect()
 }
 
@@ -28,7 +31,8 @@ pub fn grid(size: usize) -> Vec<Vec<f64>> {
     let (step, radius) = (0.5 + 0.25 * size as f64, 3.0 + 0.3 * size as f64);
     let reach = (radius / step) as i32;
     (0..size).fold(vec![Vec::new()], |points, _| {
-        let extend = |point: Vec<f64>| (-reach..=reach).map(move |k| [&point[..], &[step * f64::from(k)]].concat());
+        let extend =
+            |point: Vec<f64>| (-reach..=reach).map(move |k| [&point[..], &[step * f64::from(k)]].concat());
         points.into_iter().flat_map(extend).filter(|point| dot(point, point) <= radius * radius).collect()
     })
 }
@@ -36,11 +40,16 @@ pub fn grid(size: usize) -> Vec<Vec<f64>> {
 /// The `count` candidates, each with the log density there, that are farthest from those `taken` and
 /// from each other, for the mass that they stand for.
 pub fn gaps(candidates: &[(Vec<f64>, f64)], taken: &[Vec<f64>], count: usize) -> Vec<Vec<f64>> {
-    let nearest = |z: &[f64]| taken.iter().map(|other| squared_distance(z, other)).fold(f64::INFINITY, f64::min);
+    let nearest =
+        |z: &[f64]| taken.iter().map(|other| squared_distance(z, other)).fold(f64::INFINITY, f64::min);
     let mut distances: Vec<f64> = candidates.iter().map(|(z, _)| nearest(z)).collect();
-    let importance: Vec<f64> = candidates.iter().map(|(z, log_density)| (log_density / (2.0 + 2.0 * z.len() as f64)).exp()).collect();
+    let importance: Vec<f64> = candidates
+        .iter()
+        .map(|(z, log_density)| (log_density / (2.0 + 2.0 * z.len() as f64)).exp())
+        .collect();
     let pick = || {
-        let best = (0..candidates.len()).max_by(|&a, &b| (distances[a] * importance[a]).total_cmp(&(distances[b] * importance[b])))?;
+        let best = (0..candidates.len())
+            .max_by(|&a, &b| (distances[a] * importance[a]).total_cmp(&(distances[b] * importance[b])))?;
         for (distance, (z, _)) in distances.iter_mut().zip(candidates) {
             *distance = distance.min(squared_distance(z, &candidates[best].0));
         }

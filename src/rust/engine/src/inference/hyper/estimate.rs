@@ -22,7 +22,10 @@ impl Estimate {
 pub fn score_correlation(margins: &[Margin], sample: &[Vec<f64>], weights: &[f64]) -> Symmetric {
     let mut products = Symmetric::diagonal(&vec![1e-9; margins.len()]);
     for (theta, &weight) in sample.iter().zip(weights) {
-        products.add_outer(weight, &margins.iter().zip(theta).map(|(margin, &x)| margin.score(x)).collect::<Vec<_>>());
+        products.add_outer(
+            weight,
+            &margins.iter().zip(theta).map(|(margin, &x)| margin.score(x)).collect::<Vec<_>>(),
+        );
     }
     products.correlation()
 }

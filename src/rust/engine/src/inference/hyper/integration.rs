@@ -37,7 +37,6 @@ pub struct Integral<S> {
     /// the error that would do as much harm.
     pub error: f64,
     pub edge_density: Vec<f64>,
-    pub second_rise: Vec<f64>,
 }
 
 impl<S> Integral<S> {
@@ -71,14 +70,20 @@ pub fn integrate<P: Posterior>(
     };
     let (tolerance, settled) = (leniency * TOLERANCE, f64::max(leniency, 1.0) * SETTLED);
     let survey_error = survey.error();
-    let Survey { mut points, copula, edge_density, second_rise, .. } = survey;
+    let Survey { mut points, copula, edge_density, .. } = survey;
 
     let mut surrogate = Surrogate::new(copula.clone(), &points)?;
     let mut estimate = surrogate.integrate()?;
-    let is_sound = |estimate: &Estimate| estimate.effective_size() > LEAST_EFFICIENCY * estimate.weights.len() as f64;
+    let is_sound =
+        |estimate: &Estimate| estimate.effective_size() > LEAST_EFFICIENCY * estimate.weights.len() as f64;
     let (mut base, mut error) = (copula, 0.0);
     let rounds = match rule {
-        Integration::Auto if survey_error.max(0.04 * surrogate.roughness()).max(estimate.copula.shift_from(&base)) < settled => 0,
+        Integration::Auto
+            if survey_error.max(0.04 * surrogate.roughness()).max(estimate.copula.shift_from(&base))
+                < settled =>
+        {
+            0
+        }
         Integration::Auto => MAX_ROUNDS,
         _ => 1,
     };
@@ -107,18 +112,16 @@ pub fn integrate<P: Posterior>(
     if !is_sound(&estimate) || surrogate.misses_a_ridge() {
         error = error.max(4.0 * USABLE);
     }
-    if std::env::var_os("LAPWING_TRACE").is_some() { eprintln!("surrogate n {} error {error:.3} eff {:.2} miss {}", points.len(), estimate.effective_size() / estimate.weights.len() as f64, surrogate.misses_a_ridge()); } // TRACE
-    let judge = std::env::var_os("LAPWING_JUDGE").is_some(); // TRACE
-    if judge || rule == Integration::Auto && error > USABLE && posterior.budget() >= 2 * sampling::ROUND {
-        estimate = sampling::sample(posterior, base, &points, &hessian, if judge { 30000 } else { posterior.budget() })?;
+    if rule == Integration::Auto && error > USABLE && posterior.budget() >= 2 * sampling::ROUND {
+        estimate = sampling::sample(posterior, base, &points, &hessian, posterior.budget())?;
         error = 4.0 / estimate.effective_size().sqrt();
-        let proposed = gaps(&estimate.copula, &estimate, &points, if judge { 300 } else { 12 * size });
+        let proposed = gaps(&estimate.copula, &estimate, &points, 12 * size);
         points.extend(evaluate_new(posterior, &estimate.copula, &points, &proposed)?);
     } else if !is_sound(&estimate) {
         estimate = Surrogate::new(base, &points[..1])?.integrate()?;
     }
     let weights = weights(&estimate, &points.iter().map(|point| &point.theta[..]).collect::<Vec<_>>())?;
-    Ok(Integral { points, weights, estimate, error, edge_density, second_rise })
+    Ok(Integral { points, weights, estimate, error, edge_density })
 }
 
 /// Surveys the ridges, starting again where one of them leads to higher ground.
@@ -130,7 +133,8 @@ fn survey_from_mode<P: Posterior>(
     let mut survey = Survey::new(posterior, centre, &hessian)?;
     for _ in 0..3 {
         let points = &mut survey.points;
-        let best = (0..points.len()).max_by(|&a, &b| points[a].value.total_cmp(&points[b].value)).unwrap_or(0);
+        let best =
+            (0..points.len()).max_by(|&a, &b| points[a].value.total_cmp(&points[b].value)).unwrap_or(0);
         if points[best].value < points[0].value + 0.5 {
             break;
         }
@@ -142,11 +146,19 @@ fn survey_from_mode<P: Posterior>(
 }
 
 /// A Gaussian for theta, and all the weight on its centre.
-fn at_mode<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symmetric) -> Result<Integral<P::State>> {
+fn at_mode<P: Posterior>(
+    posterior: &P,
+    centre: Point<P::State>,
+    hessian: &Symmetric,
+) -> Result<Integral<P::State>> {
     let (size, covariance) = (hessian.size, hessian.map_eigenvalues(f64::recip)?);
     let margin = |k: usize| {
         let sd = covariance.get(k, k).sqrt();
-        let knots = [-2.0, 0.0, 2.0].map(|z| Knot { x: centre.theta[k] + z * sd, value: -0.5 * z * z, slope: -z / sd });
+        let knots = [-2.0, 0.0, 2.0].map(|z| Knot {
+            x: centre.theta[k] + z * sd,
+            value: -0.5 * z * z,
+            slope: -z / sd,
+        });
         Margin::new(Curve::new(knots.to_vec()).tabulate(posterior.limits()[k], TABLE_STEPS))
     };
     let copula = Copula::new((0..size).map(margin).collect(), covariance.correlation())?;
@@ -155,8 +167,7 @@ fn at_mode<P: Posterior>(posterior: &P, centre: Point<P::State>, hessian: &Symme
         0 => Estimate { copula, sample: vec![Vec::new()], weights: vec![1.0], log_integral: points[0].value },
         _ => Surrogate::new(copula, &points)?.integrate()?,
     };
-    let zeros = vec![0.0; size];
-    Ok(Integral { points, weights: vec![1.0], estimate, error: 0.0, edge_density: zeros.clone(), second_rise: zeros })
+    Ok(Integral { points, weights: vec![1.0], estimate, error: 0.0, edge_density: vec![0.0; size] })
 }
 
 /// Where the estimate has mass but no point has been evaluated, in the copula's standard coordinates.
@@ -167,7 +178,11 @@ fn gaps<S>(copula: &Copula, estimate: &Estimate, points: &[Point<S>], count: usi
         (z, log_density)
     };
     let taken: Vec<Vec<f64>> = points.iter().map(|point| copula.standardise(&point.theta)).collect();
-    design::gaps(&estimate.sample.iter().zip(&estimate.weights).map(candidate).collect::<Vec<_>>(), &taken, count)
+    design::gaps(
+        &estimate.sample.iter().zip(&estimate.weights).map(candidate).collect::<Vec<_>>(),
+        &taken,
+        count,
+    )
 }
 
 /// Evaluates the proposed points that are not beside an old one, each starting from the nearest.
@@ -184,5 +199,8 @@ fn evaluate_new<P: Posterior>(
         (distance > 0.3).then(|| (copula.theta(z), &points[nearest].state))
     };
     let jobs: Vec<_> = proposed.iter().filter_map(job).collect();
-    map_heavy(&jobs, |(theta, near)| posterior.attempt(theta, near)).into_iter().filter_map(Result::transpose).collect()
+    map_heavy(&jobs, |(theta, near)| posterior.attempt(theta, near))
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect()
 }

@@ -30,7 +30,9 @@ pub fn climb<P: Posterior>(
         let step = bounded_step(posterior, &here, &curvature, reach)?;
         let promised = dot(&step, &here.gradient);
         let length = largest(step.iter().copied());
-        if promised < tolerance * tolerance && length < 0.5 * reach && (is_curved || promised < 1e-6) || reach < 1e-7 {
+        if promised < tolerance * tolerance && length < 0.5 * reach && (is_curved || promised < 1e-6)
+            || reach < 1e-7
+        {
             return Ok(Summit { point: here, curvature, converged: promised < 1.0 });
         }
         let Some(there) = posterior.attempt(&moved(&here.theta, 1.0, &step), &here.state)? else {
@@ -57,7 +59,12 @@ pub fn climb<P: Posterior>(
 }
 
 /// Newton's step, held back in the coordinates that would go beyond `reach` or the limits.
-fn bounded_step<P: Posterior>(posterior: &P, here: &Point<P::State>, curvature: &Symmetric, reach: f64) -> Result<Vec<f64>> {
+fn bounded_step<P: Posterior>(
+    posterior: &P,
+    here: &Point<P::State>,
+    curvature: &Symmetric,
+    reach: f64,
+) -> Result<Vec<f64>> {
     let room = |k: usize, step: f64| {
         let (lower, upper) = posterior.limits()[k];
         reach.min(if step < 0.0 { here.theta[k] - lower } else { upper - here.theta[k] }).max(1e-12)
@@ -66,7 +73,10 @@ fn bounded_step<P: Posterior>(posterior: &P, here: &Point<P::State>, curvature: 
     let mut step = stiffened.solve(&here.gradient)?;
     for _ in 0..10 * curvature.size {
         let excesses = step.iter().enumerate().map(|(k, &step)| (k, step.abs() / room(k, step)));
-        let Some((axis, excess)) = excesses.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|worst| worst.1 > 1.2) else { break };
+        let Some((axis, excess)) = excesses.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|worst| worst.1 > 1.2)
+        else {
+            break;
+        };
         // Adding c to one diagonal entry divides that coordinate's step by 1 + c times its variance.
         let unit: Vec<f64> = (0..curvature.size).map(|k| f64::from(k == axis)).collect();
         stiffened.add_outer((excess - 1.0) / stiffened.solve(&unit)?[axis], &unit);
@@ -91,7 +101,12 @@ pub fn update(curvature: &mut Symmetric, step: &[f64], fall: Vec<f64>) -> bool {
 
 /// The negative Hessian made positive definite, and whether it was so already. Differences are over
 /// `span` sds along the principal directions of `guess`, so that a ridge gets a step of its own length.
-pub fn curvature<P: Posterior>(posterior: &P, at: &Point<P::State>, guess: &Symmetric, span: f64) -> Result<(Symmetric, bool)> {
+pub fn curvature<P: Posterior>(
+    posterior: &P,
+    at: &Point<P::State>,
+    guess: &Symmetric,
+    span: f64,
+) -> Result<(Symmetric, bool)> {
     let root = guess.map_eigenvalues(|value| value.max(4.0).sqrt())?;
     let directions = root.map_eigenvalues(f64::recip)?;
     let axes: Vec<usize> = (0..guess.size).collect();
@@ -109,9 +124,10 @@ pub fn curvature<P: Posterior>(posterior: &P, at: &Point<P::State>, guess: &Symm
     let whitened = Symmetric::from_fn(guess.size, |i, j| 0.5 * (columns[i][j] + columns[j][i]));
     let halfway: Vec<Vec<f64>> = axes.iter().map(|&k| whitened.times(root.row(k))).collect();
     let mut is_concave = true;
-    let repaired = Symmetric::from_fn(guess.size, |i, j| dot(root.row(i), &halfway[j])).map_eigenvalues(|value| {
-        is_concave &= value > 0.0;
-        value.abs().max(LEAST_CURVATURE)
-    })?;
+    let repaired =
+        Symmetric::from_fn(guess.size, |i, j| dot(root.row(i), &halfway[j])).map_eigenvalues(|value| {
+            is_concave &= value > 0.0;
+            value.abs().max(LEAST_CURVATURE)
+        })?;
     Ok((repaired, is_concave))
 }

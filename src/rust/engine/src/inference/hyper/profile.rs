@@ -55,15 +55,6 @@ impl<S> Walk<S> {
     pub fn edge_density(&self, top: &Knot) -> f64 {
         f64::from(self.is_cut_short) * (self.knots.last().unwrap_or(top).value - top.value).exp()
     }
-
-    /// How far the log density rises again on the way out.
-    pub fn second_rise(&self, top: &Knot) -> f64 {
-        let rises = self.knots.iter().scan(top.value, |lowest, knot| {
-            *lowest = knot.value.min(*lowest);
-            Some(knot.value - *lowest)
-        });
-        largest(rises)
-    }
 }
 
 impl Ridge {
@@ -89,17 +80,26 @@ impl Ridge {
     }
 
     /// Walks from the centre, or from a `fork` on that side of it.
-    pub fn walk<P: Posterior>(mut self, posterior: &P, centre: &Point<P::State>, sign: f64, fork: Option<&Point<P::State>>) -> Result<Walk<P::State>> {
+    pub fn walk<P: Posterior>(
+        mut self,
+        posterior: &P,
+        centre: &Point<P::State>,
+        sign: f64,
+        fork: Option<&Point<P::State>>,
+    ) -> Result<Walk<P::State>> {
         let (top, mut position) = self.project(centre)?;
         let (lower, upper) = posterior.limits()[self.axis];
         let (mut last, mut stride) = (top, (first_step(self.across.size) * self.sd).min(1.2));
         let mut walk = Walk { knots: Vec::new(), path: Vec::new(), points: Vec::new(), is_cut_short: true };
         let origin = fork.unwrap_or(centre);
         if let Some(fork) = fork {
-            let Some((knot, arrived)) = self.settle(posterior, fork, fork.theta.clone(), &mut walk.points, |_| false)? else {
+            let Some((knot, arrived)) =
+                self.settle(posterior, fork, fork.theta.clone(), &mut walk.points, |_| false)?
+            else {
                 return Ok(walk);
             };
-            self.tangent = moved(&arrived, -1.0, &position).iter().map(|change| change / (knot.x - top.x)).collect();
+            self.tangent =
+                moved(&arrived, -1.0, &position).iter().map(|change| change / (knot.x - top.x)).collect();
             (last, position, stride) = (knot, arrived, 0.5 * (knot.x - top.x).abs());
             walk.knots.push(knot);
         }
@@ -112,12 +112,14 @@ impl Ridge {
             }
             let too_low = |value: f64| score(value) > score(last.value) + 3.0;
             let target = moved(&position, step, &self.tangent);
-            let Some((knot, arrived)) = self.settle(posterior, origin, target, &mut walk.points, too_low)? else {
+            let Some((knot, arrived)) = self.settle(posterior, origin, target, &mut walk.points, too_low)?
+            else {
                 stride = 0.45 * step.abs();
                 continue;
             };
             self.tangent = moved(&arrived, -1.0, &position).iter().map(|change| change / step).collect();
-            let knot = Knot { slope: dot(&walk.points.last().unwrap_or(centre).gradient, &self.tangent), ..knot };
+            let knot =
+                Knot { slope: dot(&walk.points.last().unwrap_or(centre).gradient, &self.tangent), ..knot };
             walk.knots.push(knot);
             walk.path.push(arrived.clone());
             let depth = top.value - knot.value;

@@ -18,8 +18,8 @@ use crate::Result;
 /// Points in a round, in four equal parts: two from the copula, one from it widened, one from the ridges.
 pub const ROUND: usize = 256;
 const WIDENING: f64 = 1.4;
-/// Sampling stops at this effective size, where a mean's error is about 0.03 sd.
-const ENOUGH: f64 = 1000.0;
+/// Sampling stops at this effective size, where a mean's error is under 0.03 sd.
+const ENOUGH: f64 = 1200.0;
 
 /// Equal Gaussians around some points.
 struct Beads {
@@ -43,7 +43,8 @@ impl Beads {
 
     fn log_density(&self, theta: &[f64]) -> f64 {
         let z = self.whiten.times(theta);
-        let mut terms: Vec<f64> = self.centres.iter().map(|centre| -0.5 * squared_distance(&z, centre)).collect();
+        let mut terms: Vec<f64> =
+            self.centres.iter().map(|centre| -0.5 * squared_distance(&z, centre)).collect();
         normalise_logs(&mut terms) + self.log_height - (terms.len() as f64).ln()
     }
 }
@@ -57,7 +58,8 @@ pub fn sample<P: Posterior>(
     budget: usize,
 ) -> Result<Estimate> {
     let size = hessian.size;
-    let high: Vec<&Point<P::State>> = points.iter().filter(|point| point.value > points[0].value - 6.0).collect();
+    let high: Vec<&Point<P::State>> =
+        points.iter().filter(|point| point.value > points[0].value - 6.0).collect();
     let beads = Beads::new(&high.iter().map(|point| &point.theta[..]).collect::<Vec<_>>(), hessian)?;
     let evaluate = |theta: &Vec<f64>| -> Result<f64> {
         let z = beads.whiten.times(theta);
@@ -69,7 +71,8 @@ pub fn sample<P: Posterior>(
     };
 
     let normals = normal_points(size, budget.max(ROUND));
-    let (mut sample, mut values, mut proposed, mut proposals) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut sample, mut values, mut proposed, mut proposals) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let mut rounds = normals.chunks_exact(ROUND).peekable();
     loop {
         let draw = |(k, z): (usize, &Vec<f64>)| match 4 * k / ROUND {
@@ -88,10 +91,12 @@ pub fn sample<P: Posterior>(
         proposed.par_iter_mut().zip(&sample).enumerate().with_min_len(32).for_each(|(k, (sum, theta))| {
             let on_ridges = beads.log_density(theta).exp();
             for copula in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
-                *sum += 0.5 * copula.density_of_draws(theta, 1.0) + 0.25 * (copula.density_of_draws(theta, WIDENING) + on_ridges);
+                *sum += 0.5 * copula.density_of_draws(theta, 1.0)
+                    + 0.25 * (copula.density_of_draws(theta, WIDENING) + on_ridges);
             }
         });
-        let log_weight = |(value, &sum): (&f64, &f64)| if sum > 0.0 { value - sum.ln() } else { f64::NEG_INFINITY };
+        let log_weight =
+            |(value, &sum): (&f64, &f64)| if sum > 0.0 { value - sum.ln() } else { f64::NEG_INFINITY };
         let mut weights: Vec<f64> = values.iter().zip(&proposed).map(log_weight).collect();
         // A stray weight or two must not steer the proposal.
         let mut ranked = weights.clone();
@@ -100,11 +105,12 @@ pub fn sample<P: Posterior>(
         let log_integral = normalise_logs(&mut weights) - (ROUND as f64).ln();
 
         let effective = 1.0 / dot(&weights, &weights);
-        let smooth = |(axis, margin)| smoothed(margin, sample.iter().map(|theta| theta[axis]), &weights, effective);
+        let smooth =
+            |(axis, margin)| smoothed(margin, sample.iter().map(|theta| theta[axis]), &weights, effective);
         let margins: Vec<Margin> = proposals[0].margins.par_iter().enumerate().map(smooth).collect();
         let correlation = score_correlation(&margins, &sample, &weights);
         copula = Copula::new(margins, correlation)?;
-        if effective > ENOUGH * if budget > 20000 { 10.0 } else { 1.0 } || rounds.peek().is_none() {
+        if effective > ENOUGH || rounds.peek().is_none() {
             return Ok(Estimate { copula, sample, weights, log_integral });
         }
     }
@@ -127,7 +133,8 @@ fn smoothed(old: &Margin, values: impl Iterator<Item = f64>, weights: &[f64], ef
         bins[bin + 1] += weight * place.fract();
     }
     old.reweighted(|score| {
-        let kernel = |(bin, mass): (usize, &f64)| mass * normal::pdf((score + REACH - step * bin as f64) / bandwidth);
+        let kernel =
+            |(bin, mass): (usize, &f64)| mass * normal::pdf((score + REACH - step * bin as f64) / bandwidth);
         let density = bins.iter().enumerate().filter(|bin| *bin.1 > 0.0).map(kernel).sum::<f64>() / bandwidth;
         (density / normal::pdf(score.clamp(-5.0, 5.0)) + 10.0 / effective).ln()
     })

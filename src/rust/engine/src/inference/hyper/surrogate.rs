@@ -50,11 +50,17 @@ impl Anchor {
         let beyond = (level - CLIFF - residual).max(0.0);
         residual += beyond - beyond.ln_1p();
         gradient.iter_mut().for_each(|slope| *slope /= 1.0 + beyond);
-        Self { z: copula.standardise(&point.theta), residual, gradient, depth: top - point.value - beyond + beyond.ln_1p() }
+        Self {
+            z: copula.standardise(&point.theta),
+            residual,
+            gradient,
+            depth: top - point.value - beyond + beyond.ln_1p(),
+        }
     }
 
     fn is_within_reach(&self) -> bool {
-        dot(&self.z, &self.z) < REACH * REACH + self.z.len() as f64 && self.gradient.iter().all(|slope| slope.is_finite())
+        dot(&self.z, &self.z) < REACH * REACH + self.z.len() as f64
+            && self.gradient.iter().all(|slope| slope.is_finite())
     }
 }
 
@@ -67,8 +73,9 @@ impl Surrogate {
         let (anchors, remote): (Vec<_>, Vec<_>) = anchors.partition(Anchor::is_within_reach);
         let misses_a_ridge = remote.iter().any(|anchor| anchor.depth < 5.0);
         let with_gradient = (MAX_EQUATIONS - anchors.len()) / size;
-        let equations: Vec<(usize, usize)> =
-            (0..anchors.len()).flat_map(|k| (0..=if k < with_gradient { size } else { 0 }).map(move |part| (k, part))).collect();
+        let equations: Vec<(usize, usize)> = (0..anchors.len())
+            .flat_map(|k| (0..=if k < with_gradient { size } else { 0 }).map(move |part| (k, part)))
+            .collect();
 
         let observed = |&(k, part): &(usize, usize)| match part {
             0 => anchors[k].residual - level,
@@ -77,15 +84,32 @@ impl Surrogate {
         let observed: Vec<f64> = equations.iter().map(observed).collect();
         let fit = |&(square_length, variance): &(f64, f64)| {
             let scale = 1.0 / (square_length * size as f64);
-            let (solution, log_det) = gram(&anchors, &equations, scale, variance).solve_with_log_det(&observed)?;
-            Ok((dot(&solution, &observed) + log_det, scale, solution.iter().map(|value| variance * value).collect::<Vec<_>>()))
+            let (solution, log_det) =
+                gram(&anchors, &equations, scale, variance).solve_with_log_det(&observed)?;
+            Ok((
+                dot(&solution, &observed) + log_det,
+                scale,
+                solution.iter().map(|value| variance * value).collect::<Vec<_>>(),
+            ))
         };
         let fits = KERNELS.par_iter().map(fit).collect::<Result<Vec<_>>>()?;
         let (_, scale, solution) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         let mut coefficients = vec![0.0; anchors.len() * (size + 1)];
-        equations.iter().zip(solution).for_each(|((k, part), value)| coefficients[k * (size + 1) + part] = value);
+        equations
+            .iter()
+            .zip(solution)
+            .for_each(|((k, part), value)| coefficients[k * (size + 1) + part] = value);
         let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 1.0;
-        Ok(Self { copula, anchors, coefficients, inverse_square_length: scale, level, ceiling, top, misses_a_ridge })
+        Ok(Self {
+            copula,
+            anchors,
+            coefficients,
+            inverse_square_length: scale,
+            level,
+            ceiling,
+            top,
+            misses_a_ridge,
+        })
     }
 
     /// The largest gradient that the copula leaves unexplained in the bulk of the posterior.
@@ -140,7 +164,9 @@ impl Surrogate {
         let fisher = |matrix: &Symmetric, i, j| matrix.get(i, j).atanh();
         let corrected = Symmetric::from_fn(size, |i, j| match i == j {
             true => 1.0,
-            false => (fisher(&weighted, i, j) - fisher(&plain, i, j) + fisher(&self.copula.correlation, i, j)).tanh(),
+            false => (fisher(&weighted, i, j) - fisher(&plain, i, j)
+                + fisher(&self.copula.correlation, i, j))
+            .tanh(),
         });
         let correlation = if corrected.solve(&vec![1.0; size]).is_ok() { corrected } else { weighted };
         Ok(Estimate { copula: Copula::new(margins, correlation)?, sample, weights, log_integral })
@@ -153,7 +179,10 @@ impl Surrogate {
         let log_mean = |score: f64| {
             let mut point = direction.to_vec();
             let mut at = |z: &Vec<f64>| {
-                point.iter_mut().zip(z.iter().zip(direction)).for_each(|(point, (z, unit))| *point = z + score * unit);
+                point
+                    .iter_mut()
+                    .zip(z.iter().zip(direction))
+                    .for_each(|(point, (z, unit))| *point = z + score * unit);
                 self.residual(&point)
             };
             normalise_logs(&mut across.iter().map(&mut at).collect::<Vec<_>>())
@@ -171,7 +200,8 @@ fn gram(anchors: &[Anchor], equations: &[(usize, usize)], scale: f64, variance: 
     });
     Symmetric::from_fn(equations.len(), |row, column| {
         let ((a, i), (b, j)) = (equations[row], equations[column]);
-        let (kernel, apart) = (kernels.get(a, b), |part: usize| anchors[a].z[part - 1] - anchors[b].z[part - 1]);
+        let (kernel, apart) =
+            (kernels.get(a, b), |part: usize| anchors[a].z[part - 1] - anchors[b].z[part - 1]);
         let slope = scale * kernel.powi(3);
         let covariance = match (i, j) {
             (0, 0) => kernel,

@@ -14,8 +14,6 @@ pub struct Survey<S> {
     pub copula: Copula,
     /// For each axis, the density at which a walk along it had to stop, relative to the top.
     pub edge_density: Vec<f64>,
-    /// For each axis, how far the log density rises again on the way out.
-    pub second_rise: Vec<f64>,
     /// For each integrated quantity, its change for one sd along the two axes that move it most.
     sensitivities: Vec<[f32; 2]>,
 }
@@ -28,13 +26,14 @@ impl<S: Send + Sync> Survey<S> {
         let ridges: Vec<Ridge> = (0..size).map(|axis| Ridge::new(axis, hessian, &covariance)).collect();
         let tops = ridges.iter().map(|ridge| Ok(ridge.project(&centre)?.0)).collect::<Result<Vec<Knot>>>()?;
         let sides: Vec<usize> = (0..2 * size).collect();
-        let walk = |side: usize, from| ridges[side / 2].clone().walk(posterior, &centre, SIGNS[side % 2], from);
-        let mut walks = map_heavy(&sides, |&side| walk(side, None)).into_iter().collect::<Result<Vec<_>>>()?;
+        let walk =
+            |side: usize, from| ridges[side / 2].clone().walk(posterior, &centre, SIGNS[side % 2], from);
+        let mut walks =
+            map_heavy(&sides, |&side| walk(side, None)).into_iter().collect::<Result<Vec<_>>>()?;
 
         // A point on another axis's ridge may lie above this one's: there a ridge forks, or bends late.
-        let forks: Vec<(usize, &Point<S>)> = (sides.iter())
-            .filter_map(|&side| Some((side, fork(&walks, side, &tops[side / 2])?)))
-            .collect();
+        let forks: Vec<(usize, &Point<S>)> =
+            (sides.iter()).filter_map(|&side| Some((side, fork(&walks, side, &tops[side / 2])?))).collect();
         let branches = map_heavy(&forks, |&(side, from)| Ok((side, walk(side, Some(from))?)));
         for (side, branch) in branches.into_iter().collect::<Result<Vec<_>>>()? {
             walks[side].graft(branch, SIGNS[side % 2]);
@@ -43,17 +42,15 @@ impl<S: Send + Sync> Survey<S> {
         let mut margins = Vec::new();
         for (axis, top) in tops.iter().enumerate() {
             let curve = profile(&walks, axis, top);
-            let curve = curve.ok_or_else(|| Error::Numerical("the posterior cannot be evaluated beside its mode".into()))?;
+            let curve = curve.ok_or_else(|| Error::Numerical("the posterior cannot be evaluated beside its mode; perhaps the model fits the response exactly".into()))?;
             margins.push(Margin::new(curve.tabulate(posterior.limits()[axis], TABLE_STEPS)));
         }
         let paths: Vec<Vec<f64>> = walks.iter().flat_map(|walk| walk.path.clone()).collect();
-        let by_axis = |measure: fn(&Walk<S>, &Knot) -> f64| {
-            walks.chunks(2).zip(&tops).map(|(pair, top)| largest(pair.iter().map(|walk| measure(walk, top)))).collect()
-        };
+        let edge_density =
+            |(pair, top): (&[Walk<S>], &Knot)| largest(pair.iter().map(|walk| walk.edge_density(top)));
         Ok(Self {
             copula: Copula::covering(margins, covariance.correlation(), &paths)?,
-            edge_density: by_axis(Walk::edge_density),
-            second_rise: by_axis(Walk::second_rise),
+            edge_density: walks.chunks(2).zip(&tops).map(edge_density).collect(),
             sensitivities: sensitivities(posterior, &centre, &walks),
             points: std::iter::once(centre).chain(walks.into_iter().flat_map(|walk| walk.points)).collect(),
         })
@@ -64,10 +61,12 @@ impl<S: Send + Sync> Survey<S> {
     pub fn error(&self) -> f64 {
         let (correlation, size) = (&self.copula.correlation, self.copula.margins.len());
         let rho = largest((0..size).flat_map(|i| correlation.row(i)[..i].to_vec()));
-        let (across, along) = (rho / (1.0 - rho * rho), (1.0 - first_step(size).powi(2) / size as f64).max(0.0));
+        let (across, along) =
+            (rho / (1.0 - rho * rho), (1.0 - first_step(size).powi(2) / size as f64).max(0.0));
         let missed = |&[first, second]: &[f32; 2]| {
             let (first, second) = (f64::from(first), f64::from(second));
-            first * second * (0.5 + 2.0 * across) + first * first * (rho * across + along + 0.2 * first * first)
+            first * second * (0.5 + 2.0 * across)
+                + first * first * (rho * across + along + 0.2 * first * first)
         };
         0.45 * largest(self.sensitivities.iter().map(missed))
     }
@@ -86,10 +85,18 @@ fn fork<'a, S>(walks: &'a [Walk<S>], side: usize, top: &Knot) -> Option<&'a Poin
     let is_above = |point: &&Point<S>| {
         distance(point) > 0.0 && point.value > (curve.at(point.theta[axis]).0 + 0.7).max(top.value - 8.0)
     };
-    walks.iter().flat_map(|walk| &walk.points).filter(is_above).min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    walks
+        .iter()
+        .flat_map(|walk| &walk.points)
+        .filter(is_above)
+        .min_by(|a, b| distance(a).total_cmp(&distance(b)))
 }
 
-fn sensitivities<P: Posterior>(posterior: &P, centre: &Point<P::State>, walks: &[Walk<P::State>]) -> Vec<[f32; 2]> {
+fn sensitivities<P: Posterior>(
+    posterior: &P,
+    centre: &Point<P::State>,
+    walks: &[Walk<P::State>],
+) -> Vec<[f32; 2]> {
     let mut sensitivities = Vec::new();
     for pair in walks.chunks(2) {
         let mut changes = Vec::new();
@@ -97,7 +104,10 @@ fn sensitivities<P: Posterior>(posterior: &P, centre: &Point<P::State>, walks: &
             let sds = (2.0 * (centre.value - first.value)).max(1.0).sqrt() as f32;
             let differences = posterior.differences(&centre.state, &first.state);
             changes.resize(differences.len(), 0.0);
-            changes.iter_mut().zip(differences).for_each(|(change, difference)| *change += 0.5 * difference / sds);
+            changes
+                .iter_mut()
+                .zip(differences)
+                .for_each(|(change, difference)| *change += 0.5 * difference / sds);
         }
         sensitivities.resize(changes.len().max(sensitivities.len()), [0.0f32; 2]);
         for ([first, second], change) in sensitivities.iter_mut().zip(changes) {

@@ -65,7 +65,8 @@ fn an_exponential_variable_reaches_its_bound() {
 fn a_funnel_has_its_marginals_under_every_rule() {
     // A gamma(4) precision, and a normal with that precision: Student's t with variance 1 / 3.
     for rule in [Integration::Auto, Integration::Grid] {
-        let integral = integral(2, rule, |theta| log_gamma(theta[0], 4.5) - theta[0].exp() * theta[1].square() * 0.5);
+        let integral =
+            integral(2, rule, |theta| log_gamma(theta[0], 4.5) - theta[0].exp() * theta[1].square() * 0.5);
         assert_moments(&integral, 0, f64::exp, (4.0, 2.0));
         assert_moments(&integral, 1, |x| x, (0.0, (1.0f64 / 3.0).sqrt()));
         assert!((integral.estimate.log_integral - (6.0 * std::f64::consts::TAU.sqrt()).ln()).abs() < 0.03);
@@ -86,7 +87,9 @@ fn two_variances_with_a_well_known_sum_trade_off() {
 fn ten_skewed_and_chained_coordinates_keep_their_moments() {
     // Each coordinate is half the one before plus the logarithm of a gamma(5) variable.
     let integral = integral(10, Integration::Auto, |theta| {
-        theta.windows(2).fold(log_gamma(theta[0], 5.0), |sum, pair| sum + log_gamma(pair[1] - pair[0] * 0.5, 5.0))
+        theta
+            .windows(2)
+            .fold(log_gamma(theta[0], 5.0), |sum, pair| sum + log_gamma(pair[1] - pair[0] * 0.5, 5.0))
     });
     let (digamma, trigamma) = (1.506_117_668_431_8, 0.221_322_955_737_1);
     for axis in 0..10 {

@@ -33,11 +33,16 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
         let last = thetas.iter().map(|theta| theta[axis]).fold(f64::NEG_INFINITY, f64::max);
         let growth = |theta: f64| (rate * (theta - last).min(0.0)).exp();
         let table = &copula.margins[axis].table;
-        let (mean, beyond) = (table.cumulants(growth)[0], table.cumulants(|theta| f64::from(theta > last))[0]);
+        let (mean, beyond) =
+            (table.cumulants(growth)[0], table.cumulants(|theta| f64::from(theta > last))[0]);
         // If the growth outruns the tail, nothing can grow so fast: the axis is a bounded parameter's.
-        thetas.iter().map(|theta| if beyond < 0.25 * mean { growth(theta[axis]) / mean } else { 1.0 }).collect()
+        thetas
+            .iter()
+            .map(|theta| if beyond < 0.25 * mean { growth(theta[axis]) / mean } else { 1.0 })
+            .collect()
     };
-    let growths: Vec<[Vec<f64>; 2]> = (0..copula.margins.len()).map(|axis| GROWTHS.map(|kind| growths(axis, kind.0))).collect();
+    let growths: Vec<[Vec<f64>; 2]> =
+        (0..copula.margins.len()).map(|axis| GROWTHS.map(|kind| growths(axis, kind.0))).collect();
 
     // That and Hermite polynomials, with means of zero, each over the error that it is allowed.
     let features = |(point, z): (usize, &Vec<f64>)| {
@@ -47,13 +52,16 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
             features.extend(z[..k].iter().map(|other| z[k] * other / COVARIANCE.sqrt()));
             features.push(u * (u * u - 3.0) / (6.0 * HIGHER).sqrt());
             features.push((u * u * (u * u - 6.0) + 3.0) / (24.0 * HIGHER).sqrt());
-            features.extend(growths[k].iter().zip(GROWTHS).map(|(growth, kind)| (growth[point] - 1.0) / kind.1.sqrt()));
+            features.extend(
+                growths[k].iter().zip(GROWTHS).map(|(growth, kind)| (growth[point] - 1.0) / kind.1.sqrt()),
+            );
         }
         features
     };
     let features: Vec<Vec<f64>> = points.iter().enumerate().map(features).collect();
     let tilted = |tilt: &[f64]| {
-        let mut weights: Vec<f64> = masses.iter().zip(&features).map(|(mass, f)| mass.ln() + dot(tilt, f)).collect();
+        let mut weights: Vec<f64> =
+            masses.iter().zip(&features).map(|(mass, f)| mass.ln() + dot(tilt, f)).collect();
         (normalise_logs(&mut weights) + 0.5 * dot(tilt, tilt), weights)
     };
     let mut tilt = vec![0.0; features[0].len()];

@@ -1,7 +1,7 @@
+source("bench/timing.R")
+
 print_markdown <- function(table) {
-  line <- function(cells) cat("| ", paste(cells, collapse = " | "), " |\n", sep = "")
-  line(names(table))
-  cat("|", strrep("---|", ncol(table)), "\n", sep = "")
-  for (row in seq_len(nrow(table))) line(vapply(table[row, ], as.character, ""))
+  table_head(names(table))
+  for (row in seq_len(nrow(table))) table_row(table[row, ])
   cat("\n")
 }

@@ -3,6 +3,12 @@ destination: site
 template:
   bootstrap: 5
 
+# The sidebar and the dates of releases are looked up on CRAN, and would stop a build without a network.
+home:
+  sidebar: false
+news:
+  cran_dates: false
+
 reference:
   - title: Fitting
     contents: [lgm, lgm_control, observe, update.lgm_fit]

@@ -22,7 +22,7 @@
 #' @examples
 #' as_graph(data.frame(from = c("Ayr", "Bute"), to = c("Bute", "Cowal")))
 #' @examplesIf requireNamespace("sf", quietly = TRUE)
-#' nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
+#' nc <- sf::st_read(system.file("shape/nc.shp", package = "sf"), quiet = TRUE)
 #' counties <- as_graph(nc, names = "NAME")
 #' lgm(SID74 ~ offset(log(BIR74)) + bym2(NAME, graph = counties), nc, poisson())
 #' @export

@@ -30,7 +30,7 @@
 #' mesh_2d(cbind(runif(100), runif(100)), max_edge = c(0.1, 0.3))
 #' mesh_1d(faithful$waiting)
 #' @examplesIf requireNamespace("sf", quietly = TRUE)
-#' nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
+#' nc <- sf::st_read(system.file("shape/nc.shp", package = "sf"), quiet = TRUE)
 #' plot(mesh_2d(boundary = nc, max_edge = 25))
 #' @export
 mesh_2d <- function(locations = NULL, boundary = NULL, max_edge = NULL, cutoff = NULL, extension = NULL,

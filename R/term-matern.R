@@ -36,7 +36,7 @@
 #' tidy(fit)
 #'
 #' # Counties observe the average of one field, in longitude and latitude
-#' nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
+#' nc <- sf::st_read(system.file("shape/nc.shp", package = "sf"), quiet = TRUE)
 #' lgm(SID74 ~ offset(log(BIR74)) + matern(geometry), nc, poisson())
 matern <- function(x, y, ..., mesh = NULL, range = NULL, sd = NULL, barrier = NULL, barrier_range = 0.1) {
   list(

@@ -37,7 +37,7 @@ or an \code{nb} list's region identifiers when those are not numbers.
 \examples{
 as_graph(data.frame(from = c("Ayr", "Bute"), to = c("Bute", "Cowal")))
 \dontshow{if (requireNamespace("sf", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
-nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
+nc <- sf::st_read(system.file("shape/nc.shp", package = "sf"), quiet = TRUE)
 counties <- as_graph(nc, names = "NAME")
 lgm(SID74 ~ offset(log(BIR74)) + bym2(NAME, graph = counties), nc, poisson())
 \dontshow{\}) # examplesIf}

@@ -65,7 +65,7 @@ fit <- lgm(log(zinc) ~ sqrt(dist) + matern(x, y), meuse)
 tidy(fit)
 
 # Counties observe the average of one field, in longitude and latitude
-nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
+nc <- sf::st_read(system.file("shape/nc.shp", package = "sf"), quiet = TRUE)
 lgm(SID74 ~ offset(log(BIR74)) + matern(geometry), nc, poisson())
 \dontshow{\}) # examplesIf}
 }

@@ -65,7 +65,7 @@ globe, with lengths in kilometres.
 mesh_2d(cbind(runif(100), runif(100)), max_edge = c(0.1, 0.3))
 mesh_1d(faithful$waiting)
 \dontshow{if (requireNamespace("sf", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
-nc <- sf::read_sf(system.file("shape/nc.shp", package = "sf"))
+nc <- sf::st_read(system.file("shape/nc.shp", package = "sf"), quiet = TRUE)
 plot(mesh_2d(boundary = nc, max_edge = 25))
 \dontshow{\}) # examplesIf}
 }

@@ -66,11 +66,10 @@ impl Conditional<'_> {
         }
         let mut is_single = vec![true; self.sites()];
         joint.iter().flat_map(|cluster| &cluster.sites).for_each(|&site| is_single[site] = false);
-        Clusters {
-            joint,
-            are_loose: 4 * loose > self.sites(),
-            single: (0..self.sites()).filter(|&site| is_single[site]).collect(),
-        }
+        // Neighbours in this list share a quadrature rule, so the wide ones are kept together.
+        let mut single: Vec<usize> = (0..self.sites()).filter(|&site| is_single[site]).collect();
+        single.sort_by_cached_key(|&site| quadrature_rule(self.covariance.rows[site].sqrt() / scale).0.len());
+        Clusters { joint, single, are_loose: 4 * loose > self.sites() }
     }
 
     fn cluster(&self, sites: Vec<usize>) -> Cluster {
@@ -119,31 +118,21 @@ impl Conditional<'_> {
         let mut table = vec![[0.0; 4]; eta.len()];
         self.likelihood.derivatives(sites.clone(), &eta, &mut table)?;
 
-        // Each row of the table becomes, given z: the mean of eta_i, the mean slope, their covariance,
-        // and the third derivative.
         let mut tilted = vec![0.0; nodes.len()];
-        let mut remainders = Vec::new();
+        let (mut remainders, mut fourths) = (Vec::new(), tilted.clone());
         for ((site, loading), rows) in sites.clone().zip(&loadings).zip(table.chunks_exact_mut(nodes.len())) {
             let (slope, precision) = (self.slopes[site], self.precisions[site]);
             let remainder = (self.covariance.rows[site] - loading * loading).max(0.0);
             remainders.push(remainder);
-            let mut third_before = rows[0][3];
-            for (k, log_ratio) in tilted.iter_mut().enumerate() {
+            for (k, fourth) in fourths.iter_mut().enumerate() {
                 let (before, after) = (k.saturating_sub(1), (k + 1).min(nodes.len() - 1));
-                let ([value, first, second, third], change) = (rows[k], loading * nodes[k]);
-                let fourth = (rows[after][3] - std::mem::replace(&mut third_before, third))
-                    / (loading * (nodes[after] - nodes[before]));
-                let excess = [first - slope + precision * change, second + precision, third, fourth];
-                let (log_mean, shift, variance) = over_remainder(excess, remainder, scale);
-                *log_ratio += value - change * (slope - 0.5 * precision * change) + log_mean;
-                let mean_slope = first + second * shift + 0.5 * third * (variance + shift * shift);
-                rows[k] = [
-                    change + shift,
-                    mean_slope,
-                    variance * (second + third * shift + 0.5 * fourth * variance),
-                    third,
-                ];
+                *fourth = (rows[after][3] - rows[before][3]) / (loading * (nodes[after] - nodes[before]));
             }
+            let site = JointSite { slope, precision, loading: *loading, remainder, scale };
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || site.condition(nodes, &fourths, rows, &mut tilted),
+            );
         }
         tilted.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f64::NEG_INFINITY);
         let log_ratio = tilt_weights(&mut tilted, weights);
@@ -187,19 +176,50 @@ impl Conditional<'_> {
     }
 }
 
+struct JointSite {
+    slope: f64,
+    precision: f64,
+    loading: f64,
+    /// The variance of e_i.
+    remainder: f64,
+    scale: f64,
+}
+
+impl JointSite {
+    /// Adds log E[p_i / g_i | z] to `log_ratios`. Each of `rows`, the log-likelihood's derivatives at one z,
+    /// becomes: given z, the mean of eta_i, the mean slope, their covariance, and the third derivative.
+    #[inline(always)]
+    fn condition(&self, nodes: &[f64], fourths: &[f64], rows: &mut [[f64; 4]], log_ratios: &mut [f64]) {
+        let &Self { slope, precision, loading, remainder, scale } = self;
+        for (((row, log_ratio), z), &fourth) in rows.iter_mut().zip(log_ratios).zip(nodes).zip(fourths) {
+            let ([value, first, second, third], change) = (*row, loading * z);
+            let excess = [first - slope + precision * change, second + precision, third, fourth];
+            let (log_mean, shift, variance) = over_remainder(excess, remainder, scale);
+            *log_ratio += value - change * (slope - 0.5 * precision * change) + log_mean;
+            let mean_slope = first + second * shift + 0.5 * third * (variance + shift * shift);
+            *row = [
+                change + shift,
+                mean_slope,
+                variance * (second + third * shift + 0.5 * fourth * variance),
+                third,
+            ];
+        }
+    }
+}
+
 /// For e ~ N(0, `remainder`) and r(e) with these four derivatives at 0: log E[exp(r(e) - r(0))], and the
 /// mean and variance of e under that tilt, to second order in the remainder.
 #[inline(always)]
 fn over_remainder([first, second, third, fourth]: [f64; 4], remainder: f64, scale: f64) -> (f64, f64, f64) {
     let widening = (second * remainder).min(0.5);
     let variance = remainder / (1.0 - widening);
-    let shift = (first * variance).clamp(-scale, scale);
+    let shift = (first * variance).max(-scale).min(scale);
     let higher = third * shift * (variance / 2.0 + shift * shift / 6.0)
         + variance * variance * (fourth / 8.0 + 5.0 / 24.0 * third * third * variance);
     let log_mean = 0.5 * (first * shift - Scalar::ln_1p(-widening)) + higher.clamp(-0.5, 0.5);
     (
         log_mean,
-        shift + (0.5 * third * variance * (variance + shift * shift)).clamp(-0.5 * scale, 0.5 * scale),
+        shift + (0.5 * third * variance * (variance + shift * shift)).max(-0.5 * scale).min(0.5 * scale),
         variance,
     )
 }

@@ -48,14 +48,32 @@ pub fn quadrature_rule(spread: f64) -> &'static (Vec<f64>, Vec<f64>) {
 /// Turns log ratios at a rule's nodes into the tilted weights, and returns log E[ratio].
 #[inline(always)]
 pub(super) fn tilt_weights(log_ratios: &mut [f64], weights: &[f64]) -> f64 {
-    let top = log_ratios.iter().fold(f64::NEG_INFINITY, |top, &value| if value > top { value } else { top });
-    log_ratios
-        .iter_mut()
-        .zip(weights)
-        .for_each(|(value, weight)| *value = weight * Scalar::exp(*value - top));
-    let total: f64 = log_ratios.iter().sum();
-    log_ratios.iter_mut().for_each(|value| *value *= 1.0 / total);
-    top + total.ln()
+    let top = subtract_top(log_ratios);
+    exponentiate(log_ratios);
+    top + weigh(log_ratios, weights)
+}
+
+#[inline(always)]
+fn subtract_top(values: &mut [f64]) -> f64 {
+    let top = values.iter().fold(f64::NEG_INFINITY, |top, &value| if value > top { value } else { top });
+    values.iter_mut().for_each(|value| *value -= top);
+    top
+}
+
+/// A pass of its own, so that it runs on the processor's widest instructions.
+fn exponentiate(values: &mut [f64]) {
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || values.iter_mut().for_each(|value| *value = Scalar::exp(*value)),
+    );
+}
+
+/// Multiplies by the weights and normalises, and returns the logarithm of the sum.
+#[inline(always)]
+fn weigh(ratios: &mut [f64], weights: &[f64]) -> f64 {
+    let total = dot(ratios, weights);
+    ratios.iter_mut().zip(weights).for_each(|(ratio, weight)| *ratio *= weight * (1.0 / total));
+    total.ln()
 }
 
 impl<'a> Conditional<'a> {
@@ -171,11 +189,17 @@ impl<'a> Conditional<'a> {
         }
         let mut kernels = self.likelihood.kernel(sites.clone(), &eta)?;
         let mut updates = vec![Update::default(); sites.len()];
-        let rows = sites.zip(&sds).zip(kernels.chunks_exact_mut(nodes.len())).zip(&mut updates);
-        for (((i, &sd), values), update) in rows {
+        for (((i, &sd), values), update) in
+            sites.zip(&sds).zip(kernels.chunks_exact_mut(nodes.len())).zip(&mut updates)
+        {
             let (slope, precision) = (self.slopes[i] * sd, self.precisions[i] * sd * sd);
             values.iter_mut().zip(nodes).for_each(|(value, z)| *value -= z * (slope - 0.5 * precision * z));
-            update.log_ratio = tilt_weights(values, weights);
+            update.log_ratio = subtract_top(values);
+        }
+        exponentiate(&mut kernels);
+        for ((&sd, values), update) in sds.iter().zip(kernels.chunks_exact_mut(nodes.len())).zip(&mut updates)
+        {
+            update.log_ratio += weigh(values, weights);
             if sd > 0.0 {
                 let [mean, variance, third] = cumulants(nodes.iter().copied(), values);
                 // Far from the fixed point the tilted density falls between or beyond the nodes.

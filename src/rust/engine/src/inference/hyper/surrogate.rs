@@ -21,6 +21,9 @@ const CLIFF: f64 = 4.0;
 /// The kernel's squared lengths, for each dimension, and its variances. The likeliest pair is taken.
 const KERNELS: [(f64, f64); 3] = [(12.0, 30.0), (4.0, 10.0), (1.0, 10.0)];
 
+/// Anchors that are evaluated at once.
+const LANES: usize = 8;
+
 /// An evaluated point in the copula's standard coordinates.
 struct Anchor {
     z: Vec<f64>,
@@ -34,8 +37,9 @@ struct Anchor {
 pub struct Surrogate {
     copula: Copula,
     anchors: Vec<Anchor>,
-    /// For each anchor, the coefficients of its value and of its gradient.
-    coefficients: Vec<f64>,
+    /// For each group of anchors: the coefficients of their values, then for each axis their
+    /// coordinates and the coefficients of their gradients.
+    groups: Vec<[f64; LANES]>,
     inverse_square_length: f64,
     level: f64,
     ceiling: f64,
@@ -94,16 +98,18 @@ impl Surrogate {
         };
         let fits = KERNELS.par_iter().map(fit).collect::<Result<Vec<_>>>()?;
         let (_, scale, solution) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-        let mut coefficients = vec![0.0; anchors.len() * (size + 1)];
-        equations
-            .iter()
-            .zip(solution)
-            .for_each(|((k, part), value)| coefficients[k * (size + 1) + part] = value);
+        let mut groups = vec![[0.0; LANES]; anchors.len().div_ceil(LANES) * (2 * size + 1)];
+        let mut set =
+            |k: usize, row: usize, value: f64| groups[k / LANES * (2 * size + 1) + row][k % LANES] = value;
+        equations.iter().zip(solution).for_each(|(&(k, part), value)| set(k, 2 * part, value));
+        for (k, anchor) in anchors.iter().enumerate() {
+            anchor.z.iter().enumerate().for_each(|(axis, &z)| set(k, 2 * axis + 1, z));
+        }
         let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 1.0;
         Ok(Self {
             copula,
             anchors,
-            coefficients,
+            groups,
             inverse_square_length: scale,
             level,
             ceiling,
@@ -120,17 +126,27 @@ impl Surrogate {
 
     fn residual(&self, z: &[f64]) -> f64 {
         let scale = self.inverse_square_length;
-        let term = |(anchor, coefficients): (&Anchor, &[f64])| {
-            let (mut distance, mut along) = (0.0, 0.0);
-            for ((z, other), coefficient) in z.iter().zip(&anchor.z).zip(&coefficients[1..]) {
-                distance += (z - other) * (z - other);
-                along += (z - other) * coefficient;
-            }
-            let square = 1.0 / (1.0 + scale * distance);
-            square.sqrt() * (coefficients[0] + scale * square * along)
-        };
-        let terms = self.anchors.iter().zip(self.coefficients.chunks_exact(z.len() + 1)).map(term);
-        (self.level + terms.sum::<f64>()).min(self.ceiling)
+        let sums = pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                let mut sums = [0.0; LANES];
+                for group in self.groups.chunks_exact(2 * z.len() + 1) {
+                    let (mut distances, mut along) = ([0.0; LANES], [0.0; LANES]);
+                    for (z, pair) in z.iter().zip(group[1..].chunks_exact(2)) {
+                        for lane in 0..LANES {
+                            distances[lane] += (z - pair[0][lane]) * (z - pair[0][lane]);
+                            along[lane] += (z - pair[0][lane]) * pair[1][lane];
+                        }
+                    }
+                    for lane in 0..LANES {
+                        let square = 1.0 / (1.0 + scale * distances[lane]);
+                        sums[lane] += square.sqrt() * (group[0][lane] + scale * square * along[lane]);
+                    }
+                }
+                sums
+            },
+        );
+        (self.level + sums.iter().sum::<f64>()).min(self.ceiling)
     }
 
     /// Whether a point of high density lies where the copula has none.

@@ -129,10 +129,13 @@ impl Conditional<'_> {
                 *fourth = (rows[after][3] - rows[before][3]) / (loading * (nodes[after] - nodes[before]));
             }
             let site = JointSite { slope, precision, loading: *loading, remainder, scale };
-            pulp::Arch::new().dispatch(
-                #[inline(always)]
-                || site.condition(nodes, &fourths, rows, &mut tilted),
-            );
+            pulp::Arch::new().dispatch(Conditioning {
+                site,
+                nodes,
+                fourths: &fourths,
+                rows,
+                log_ratios: &mut tilted,
+            });
         }
         tilted.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f64::NEG_INFINITY);
         let log_ratio = tilt_weights(&mut tilted, weights);
@@ -183,6 +186,24 @@ struct JointSite {
     /// The variance of e_i.
     remainder: f64,
     scale: f64,
+}
+
+/// A call of [`JointSite::condition`]. As a closure it would not be inlined into the wider instruction set.
+struct Conditioning<'a> {
+    site: JointSite,
+    nodes: &'a [f64],
+    fourths: &'a [f64],
+    rows: &'a mut [[f64; 4]],
+    log_ratios: &'a mut [f64],
+}
+
+impl pulp::WithSimd for Conditioning<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) {
+        self.site.condition(self.nodes, self.fourths, self.rows, self.log_ratios);
+    }
 }
 
 impl JointSite {

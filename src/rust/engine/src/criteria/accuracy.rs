@@ -1,12 +1,12 @@
 //! Measures of the approximation's error, after section 4 of Rue, Martino and Chopin (2009).
 
-use rand::{Rng, SeedableRng};
+use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
 
 use super::{propagated, theta_of};
 use crate::inference::conditional::Conditional;
 use crate::inference::revisit::Revisit;
+use crate::math::normal;
 use crate::model::Model;
 use crate::parallel::{map_chunks, map_heavy};
 use crate::posterior::Skewed;
@@ -61,8 +61,7 @@ fn divergence((a, b): (&Skewed, &Skewed)) -> f64 {
 fn remainders(laplace: &Conditional) -> Result<Vec<f64>> {
     let at_mode = laplace.derivatives(&laplace.eta)?;
     let batches = map_heavy(&(0..BATCHES).collect::<Vec<_>>(), |&batch| -> Result<Vec<f64>> {
-        let normals = ChaCha8Rng::seed_from_u64(batch).sample_iter(StandardNormal);
-        let mut deviations: Vec<f64> = normals.take(laplace.size() * DRAWS).collect();
+        let mut deviations = normal::draws(laplace.size() * DRAWS, &mut ChaCha8Rng::seed_from_u64(batch));
         laplace.factor.colour(&mut deviations, DRAWS);
         let parts = map_chunks(laplace.sites(), 256, |sites| {
             laplace.model.monitor.check()?;

@@ -1,7 +1,7 @@
 //! A search for modes of the hyperparameters' posterior that lie beyond a valley too deep for the fit.
 
 use crate::inference::approximation::{Approximation, Method, State};
-use crate::inference::{climb, curvature, Posterior, Symmetric};
+use crate::inference::{climb, curvature, Posterior};
 use crate::model::Model;
 use crate::parallel::map_heavy;
 use crate::{Monitor, Result, Value};
@@ -18,14 +18,8 @@ pub fn modes(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let search = |&(axis, shift): &(usize, f64)| -> Result<_> {
         let theta: Vec<f64> = (0..size).map(|k| centre[k] + if k == axis { shift } else { 0.0 }).collect();
         let start = laplace.evaluate(&laplace.clamp(&theta), &State::default())?;
-        let guess: Vec<f64> = start
-            .state
-            .information
-            .iter()
-            .zip(&start.gradient)
-            .map(|(a, b)| a.max(b.abs()).max(1.0))
-            .collect();
-        let summit = climb(&laplace, start, Symmetric::diagonal(&guess), 0.05)?;
+        let guess = start.guess_curvature();
+        let summit = climb(&laplace, start, guess, 0.05)?;
         let hessian = curvature(&laplace, &summit.point, &summit.curvature, 0.3)?.0;
         let log_mass = summit.point.value - 0.5 * hessian.solve_with_log_det(&summit.point.gradient)?.1;
         Ok((model.user_values(&summit.point.theta), log_mass))

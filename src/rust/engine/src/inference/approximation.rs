@@ -1,7 +1,7 @@
 //! The posterior of theta, and the targets' marginals given theta, under a chosen method.
 
 use super::conditional::{Clusters, Conditional, Cubature, Excess};
-use super::hyper::{Point, Posterior};
+use super::hyper::{Point, Posterior, Symmetric};
 use crate::model::Model;
 use crate::monitor::Work;
 use crate::posterior::Skewed;
@@ -53,7 +53,17 @@ pub struct State {
     pub is_integrated: bool,
     pub effective_parameters: f64,
     /// A guess at the log posterior's curvature in each coordinate of theta.
-    pub information: Vec<f64>,
+    information: Vec<f64>,
+}
+
+impl Point<State> {
+    /// A curvature with which to start a search: one that keeps the first step below 1 in each coordinate.
+    pub fn guess_curvature(&self) -> Symmetric {
+        let pairs = self.state.information.iter().zip(&self.gradient);
+        let diagonal: Vec<f64> =
+            pairs.map(|(information, slope)| information.max(slope.abs()).max(1.0)).collect();
+        Symmetric::diagonal(&diagonal)
+    }
 }
 
 /// What a costlier method adds at one point, to be applied at the others.

@@ -1,7 +1,7 @@
 //! The whole fit: the mode of theta, the choice of method, the integration, and the mixed marginals.
 
 use super::approximation::{Approximation, Method, State};
-use super::hyper::{climb, curvature, integrate, Integration, Point, Posterior, Summit, Symmetric};
+use super::hyper::{climb, curvature, integrate, Integration, Point, Posterior, Summit};
 use super::report::{report, Search};
 use super::selection::{choose, repeat, Choice};
 use crate::model::Model;
@@ -25,13 +25,7 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
 
     let laplace = Approximation::new(&model, Method::Evidence);
     let start = first_point(&laplace)?;
-    let guess = start
-        .state
-        .information
-        .iter()
-        .zip(&start.gradient)
-        .map(|(information, g)| information.max(g.abs()).max(1.0));
-    let guess = Symmetric::diagonal(&guess.collect::<Vec<_>>());
+    let guess = start.guess_curvature();
     let mut summit = climb(&laplace, start, guess, tolerance)?;
     check_bounded(&laplace, &summit.point)?;
     let mut restarts = 0;

@@ -9,5 +9,6 @@ mod quasi_random;
 mod report;
 pub mod revisit;
 mod selection;
+pub mod trend;
 
 pub use hyper::{climb, curvature, Posterior, Symmetric};

@@ -4,6 +4,7 @@ use super::approximation::{Approximation, Method, State};
 use super::curve::Table;
 use super::hyper::Integral;
 use super::selection::Findings;
+use super::trend::trends;
 use crate::model::Model;
 use crate::monitor::Work;
 use crate::posterior::mix;
@@ -31,8 +32,7 @@ pub fn report(
     let marginals: Vec<_> =
         used.iter().map(|(weight, point)| (*weight, &point.state.marginals[..])).collect();
     let points: Vec<_> = used.iter().map(|used| model.user_values(&used.1.theta)).collect();
-    let trends =
-        model.monitor.time(Work::Marginals, || crate::prediction::trends(model, &points, &marginals))?;
+    let trends = model.monitor.time(Work::Marginals, || trends(model, &points, &marginals))?;
     let marginals = model.monitor.time(Work::Marginals, || mix(&marginals, model.monitor))?;
     let effective: f64 = used.iter().map(|(weight, point)| weight * point.state.effective_parameters).sum();
     let thetas = || used.iter().map(|used| &used.1.theta);

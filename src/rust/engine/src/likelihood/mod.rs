@@ -10,6 +10,7 @@ mod binomial;
 mod custom;
 mod differences;
 mod family;
+mod function;
 mod gamma;
 mod gaussian;
 mod negbinomial;
@@ -31,6 +32,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::{Error, Result, Value};
 use batch::bind;
+pub use function::Function;
 use sigmoid::Sigmoid;
 pub use task::evaluate;
 use zeros::bind_count;

@@ -2,6 +2,9 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
+use rand::Rng;
+use rand_distr::StandardNormal;
+
 use super::{Scalar, LN_SQRT_TAU};
 
 #[inline]
@@ -21,6 +24,10 @@ pub fn cdf(x: f64) -> f64 {
 
 pub fn quantile(p: f64) -> f64 {
     -SQRT_2 * statrs::function::erf::erfc_inv(2.0 * p)
+}
+
+pub fn draws(len: usize, rng: &mut impl Rng) -> Vec<f64> {
+    rng.sample_iter(StandardNormal).take(len).collect()
 }
 
 /// ln Φ(x), accurate in both tails. Its derivatives follow from h = φ / Φ and h′ = −h (x + h).

@@ -30,20 +30,17 @@ fn column(table: &[f64], width: usize, k: usize) -> Value<'static> {
     table.iter().skip(k).step_by(width).copied().collect::<Vec<_>>().into()
 }
 
-/// The mean, sd, mode and quantiles of each target plus its `offset`, or of the exponential of that.
+/// The mean, sd, mode and quantiles of each target, or with `transform` of its exponential.
 pub fn summarise(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let scores: Vec<f64> = task.numbers("probabilities")?.iter().map(|&p| normal::quantile(p)).collect();
-    let offsets = task.numbers("offset")?;
     let rule = task.has("transform").then(|| gauss_hermite(30));
     let width = 3 + scores.len();
-    let table = tabulate(task, width, monitor, |k, mixture, out| {
-        let offset = offsets.get(k).unwrap_or(&0.0);
+    let table = tabulate(task, width, monitor, |_, mixture, out| {
         (out[0], out[1]) = mixture.mean_and_sd();
-        out[0] += offset;
-        out[2] = offset + mixture.mode(if rule.is_some() { 1.0 } else { 0.0 });
-        out[3..].iter_mut().zip(&scores).for_each(|(out, &z)| *out = offset + mixture.quantile(z));
+        out[2] = mixture.mode(if rule.is_some() { 1.0 } else { 0.0 });
+        out[3..].iter_mut().zip(&scores).for_each(|(out, &z)| *out = mixture.quantile(z));
         if let Some(rule) = &rule {
-            let nodes = mixture.nodes(rule).map(|(x, weight)| ((x + offset).exp(), weight));
+            let nodes = mixture.nodes(rule).map(|(x, weight)| (x.exp(), weight));
             let mean: f64 = nodes.clone().map(|(value, weight)| weight * value).sum();
             (out[0], out[1]) =
                 (mean, nodes.map(|(value, weight)| weight * (value - mean).powi(2)).sum::<f64>().sqrt());

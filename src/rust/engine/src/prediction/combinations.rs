@@ -2,9 +2,9 @@
 
 use super::field::corrected_mean;
 use super::rows::read_rows;
-use super::trend::trends;
 use crate::inference::conditional::Conditional;
 use crate::inference::revisit::Revisit;
+use crate::inference::trend::trends;
 use crate::model::{Design, Model, Predictor};
 use crate::parallel::map_chunks;
 use crate::posterior::{mix, Skewed};

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use rand_chacha::ChaCha8Rng;
 
-use super::field::normals;
 use crate::latent::LatentField;
+use crate::math::normal;
 use crate::model::Model;
 use crate::sparse::{Factor, Pattern, SparseRows, Subspace, Symbolic};
 use crate::{Error, Result, Value};
@@ -75,7 +75,7 @@ impl Extension {
             let mut mean = vec![0.0; factor.size()];
             links.iter().for_each(|&(new, old, value)| mean[new] -= value * field[old]);
             factor.solve(&mut mean);
-            let mut deviation = normals(factor.size(), &mut rng);
+            let mut deviation = normal::draws(factor.size(), &mut rng);
             factor.colour(&mut deviation, 1);
             for (value, place) in field.iter_mut().zip(&self.new) {
                 *value = place.map_or(*value, |k| mean[k as usize] + deviation[k as usize]);

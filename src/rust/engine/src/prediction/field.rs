@@ -2,9 +2,9 @@
 
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
 
 use crate::inference::conditional::Conditional;
+use crate::math::normal;
 use crate::parallel::map_chunks;
 use crate::posterior::Skewed;
 use crate::vector::{add_scaled, moved};
@@ -14,10 +14,6 @@ use crate::Result;
 const BLOCK: usize = 32;
 /// Weighted candidates for each draw that is resampled.
 const CANDIDATES: usize = 5;
-
-pub fn normals(len: usize, rng: &mut ChaCha8Rng) -> Vec<f64> {
-    (0..len).map(|_| rng.sample(StandardNormal)).collect()
-}
 
 /// The field that agrees best, in the metric of H, with the corrected means of the nodes and the sites.
 /// Those are corrected one by one, and so need not quite meet the constraints or each other.
@@ -43,7 +39,7 @@ pub fn transformed(
     let blocks = map_chunks(count, BLOCK, |block| {
         at.model.monitor.check()?;
         let width = block.len();
-        let mut deviations = normals(at.size() * width, &mut stream(block.start));
+        let mut deviations = normal::draws(at.size() * width, &mut stream(block.start));
         at.factor.colour(&mut deviations, width);
         if is_skewed {
             let (mut bend, mut pulls) = (vec![0.0; deviations.len()], vec![0.0; width]);
@@ -68,7 +64,7 @@ pub fn transformed(
 
 /// Importance resampling, for the small fields that the fit integrated directly.
 pub fn resampled(at: &Conditional, count: usize, mut rng: ChaCha8Rng) -> Result<Vec<Vec<f64>>> {
-    let (fields, weights) = at.weighted_sample(CANDIDATES * count, |len| normals(len, &mut rng))?;
+    let (fields, weights) = at.weighted_sample(CANDIDATES * count, |len| normal::draws(len, &mut rng))?;
     let (start, mut passed, mut chosen) = (rng.random::<f64>(), 0.0, Vec::new());
     for (k, weight) in weights.iter().enumerate() {
         passed += weight * count as f64;

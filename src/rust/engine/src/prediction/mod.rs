@@ -9,7 +9,6 @@ mod predictive;
 mod prior;
 mod response;
 mod rows;
-mod trend;
 
 pub use combinations::{covariance, predict};
 pub use draws::draw;
@@ -17,4 +16,3 @@ pub use outcome::normal_rule;
 pub use predictive::predictive;
 pub use response::response;
 pub use rows::match_rows;
-pub use trend::trends;

@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use super::outcome::{mode_from, Function, Outcome, Row, Summary};
-use crate::likelihood::{self, Likelihood};
+use super::outcome::{mode_from, Outcome, Row, Summary};
+use crate::likelihood::{self, Function, Likelihood};
 use crate::math::normal;
 use crate::posterior::{Mixture, Skewed};
 use crate::vector::cumulants;

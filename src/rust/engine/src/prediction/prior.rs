@@ -2,7 +2,7 @@
 
 use rand_chacha::ChaCha8Rng;
 
-use super::field::normals;
+use crate::math::normal;
 use crate::model::Model;
 use crate::vector::moved;
 use crate::Result;
@@ -18,7 +18,7 @@ pub fn prior_field(model: &Model, hypers: &[f64], mut rng: ChaCha8Rng) -> Result
     let prior = model.field.at(&model.user_values(&theta), model.monitor)?;
     let mut precision = vec![0.0; model.layout.pattern.len()];
     model.add_prior(&prior, &mut precision);
-    let (mut factor, mut deviation) = (model.borrow_factor(), normals(model.field.size, &mut rng));
+    let (mut factor, mut deviation) = (model.borrow_factor(), normal::draws(model.field.size, &mut rng));
     factor.factorise(&precision, model.monitor)?;
     factor.colour(&mut deviation, 1);
     model.return_factor(factor);

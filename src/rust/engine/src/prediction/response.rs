@@ -1,7 +1,7 @@
 //! The posterior of a monotone function of a predictor, such as the family's mean.
 
-use super::outcome::{mode_from, Function, Outcome, Row, Summary};
-use crate::likelihood::{self, Density};
+use super::outcome::{mode_from, Outcome, Row, Summary};
+use crate::likelihood::{self, Density, Function};
 use crate::math::{gauss_hermite, normal};
 use crate::vector::cumulants;
 use crate::{Monitor, Result, Value};
@@ -18,8 +18,8 @@ pub fn response(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let rules = [gauss_hermite(8), gauss_hermite(20)];
     outcome.tabulate(monitor, |row| {
         let curve = Curve { function, densities: &densities, weights: &outcome.weights, row };
-        let is_wide =
-            densities.iter().any(|at| row.marginal.mean_and_sd().1 > 0.4 * at.curvature_scale().min(1.0));
+        let sd = row.marginal.mean_and_sd().1;
+        let is_wide = densities.iter().any(|at| sd > 0.4 * at.curvature_scale().min(1.0));
         let mut summary = curve.moments(&rules[usize::from(is_wide)])?;
         if outcome.scores.is_empty() {
             return Ok(summary);

@@ -100,7 +100,7 @@ model.frame.lgm_fit <- function(formula, ..., response = NULL) {
     columns <- c(y, part_columns(response$parts))
     columns[["(offset)"]] <- response$offset
     columns[["(weights)"]] <- response$weights
-    rows <- (response$selected %||% seq_len(response$size))[response$rows]
+    rows <- data_rows(response, seq_along(response$rows))
     if (anyDuplicated(rows)) rows <- make.unique(as.character(rows))
     structure(columns[!duplicated(names(columns))], class = "data.frame", row.names = rows)
   })

@@ -40,3 +40,22 @@ interval_probabilities <- function(level, name = "conf.level") {
   check_between(level, name, 0, 1)
   c(1 - level, 1, 1 + level) / 2
 }
+
+is_number <- function(x) is.numeric(x) && length(x) == 1L && is.finite(x)
+
+is_whole_number <- function(x, least, most = Inf) is_number(x) && x == round(x) && x >= least && x <= most
+
+# `x` must be one number strictly between the bounds.
+check_between <- function(x, name, lower = -Inf, upper = Inf) {
+  if (missing(x) || !is_number(x) || x <= lower || x >= upper) {
+    limits <- c(if (lower > -Inf) paste(" above", lower), if (upper < Inf) paste(" below", upper))
+    abort(backtick(name), " must be one finite number", paste(limits, collapse = " and"), ".")
+  }
+  as.double(x)
+}
+
+check_whole <- function(x, name, least) {
+  if (!is_whole_number(x, least)) abort(backtick(name), " must be a whole number, at least ", least, ".")
+}
+
+names_or_blank <- function(x) names(x) %||% character(length(x))

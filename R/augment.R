@@ -81,7 +81,7 @@ residuals.lgm_fit <- function(object, type = "response", ..., response = NULL) {
 
 response_residuals <- function(fit, response) {
   observed <- response$observed
-  if (!is.null(observed$expansion)) {
+  if (is_cox(response)) {
     abort("A Cox model has no mean response to subtract. Use `type = \"quantile\"`.")
   }
   unknown <- observed$missing | if (inherits(response$y, "Surv")) observed$columns[[2L]] != 1 else FALSE
@@ -100,8 +100,4 @@ quantile_residuals <- function(fit, response) {
 
 randomised_pit <- function(scores, uniform) {
   pmin.int(pmax.int(scores$below + uniform * (scores$up_to - scores$below), 0), 1)
-}
-
-by_informative_row <- function(values, response) {
-  replace(rep(NA_real_, response$size), response$rows[response$informative], values)
 }

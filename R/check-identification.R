@@ -5,7 +5,7 @@ identification_findings <- function(fit, free) {
   sds <- free[vapply(hypers[free], `[[`, "", "name") == "sd"]
   if (length(sds) < 2L) return(NULL)
   design <- fit$posterior$design
-  variances <- t(matrix(design$values, length(hypers))[sds, , drop = FALSE]^2)
+  variances <- t(hyper_points(fit, design)[sds, , drop = FALSE]^2)
   # Each variance is taken over its mean, so that `covariance` has squared coefficients of variation.
   centred <- variances / rep(design$weights %*% variances, each = nrow(variances)) - 1
   covariance <- crossprod(centred * sqrt(design$weights))

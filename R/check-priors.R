@@ -37,7 +37,7 @@ coefficient_scores <- function(fit) {
 # The same from the normal scores, under the prior, of each hyperparameter's posterior quantiles.
 hyper_scores <- function(fit) {
   grid <- seq(-5, 5, 0.125)
-  lapply(which(lengths(fit$posterior$hypers) > 0L), function(k) {
+  lapply(free_hypers(fit), function(k) {
     hyper <- fit$model$hypers[[k]]
     prior <- prior_quantile(hyper, stats::pnorm(grid))
     is_known <- is.finite(prior) & !duplicated(prior)

@@ -34,7 +34,7 @@ accuracy_findings <- function(fit) {
 
 # Searches again from distant starts, for a mode outside the posterior that the fit reports.
 missed_mode_findings <- function(fit) {
-  free <- which(lengths(fit$posterior$hypers) > 0L)
+  free <- free_hypers(fit)
   if (length(free) == 0L) return(NULL)
   found <- revisit_fit(fit, "modes")
   values <- matrix(found$values, length(fit$model$hypers))[free, , drop = FALSE]

@@ -2,7 +2,7 @@
 # `in_full`, those that are sure to pass may be left out.
 trust_findings <- function(fit, in_full = TRUE) {
   found <- fit$posterior$diagnostics
-  free <- which(lengths(fit$posterior$hypers) > 0L)
+  free <- free_hypers(fit)
   is_corrected <- fit$control$strategy == "auto" && !found$correction_failed
   c(
     if (length(free)) hyper_findings(fit, found, free),

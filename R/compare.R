@@ -54,7 +54,7 @@ named_fits <- function(fits, expressions) {
     fits <- fits[[1L]]
     expressions <- vector("list", length(fits))
   }
-  labels <- names(fits) %||% character(length(fits))
+  labels <- names_or_blank(fits)
   for (k in which(!nzchar(labels))) {
     labels[k] <- if (is.name(expressions[[k]])) as.character(expressions[[k]]) else paste0("model", k)
   }

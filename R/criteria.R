@@ -81,16 +81,14 @@ pointwise_criteria <- function(fit, response, pit = FALSE) {
 }
 
 plug_in_log_likelihood <- function(fit, response) {
-  likelihood <- likelihood_rows(response)
-  layout <- design_layout(fit$model)$responses[[response$name %||% 1L]]
-  targets <- fit$posterior$row_targets[likelihood_task(response, layout)$rows]
+  likelihood <- likelihood_task(response, response_layout(fit$model, response))
+  targets <- fit$posterior$row_targets[likelihood$rows]
   distinct <- unique(targets)
-  task <- list(marginals = fit$posterior$marginals, targets = distinct)
-  eta <- engine("summarise", task, fit$control$threads)$mean[match(targets, distinct)]
+  eta <- target_means(fit, distinct)[match(targets, distinct)]
   parameters <- vapply(response$hyper_index, function(k) {
     fit$posterior$hypers[[k]]$mean %||% fit$model$hypers[[k]]$start
   }, 0)
-  observed <- list(task = response$observed$task, columns = unname(likelihood$columns))
+  observed <- list(task = likelihood$family, columns = likelihood$response)
   densities <- evaluate_family(observed, parameters, eta + (likelihood$offset %||% 0), "log_density")
   sum(densities * (likelihood$weights %||% 1))
 }

@@ -78,17 +78,6 @@ leave_groups_out <- function(fit, responses, groups) {
   )
 }
 
-# The numbers, in the user's data, of the rows that have a likelihood.
-data_rows <- function(response) {
-  (response$selected %||% seq_len(response$size))[response$rows[response$informative]]
-}
-
-# The number of rows before `subset`.
-data_size <- function(response) {
-  if (is.null(response$selected)) return(response$size)
-  NROW(evaluate(response$observation$formula[[2L]], response$observation$data, response$scope))
-}
-
 groups_of_response <- function(response, groups, is_joint) {
   if (identical(class(groups), "list") && !is.null(response$name)) {
     return(groups[[response$name]] %||% abort("`groups` has no element ", backtick(response$name), "."))
@@ -104,7 +93,7 @@ group_labels <- function(response, groups, is_joint) {
   groups <- groups_of_response(response, groups, is_joint)
   size <- data_size(response)
   if (inherits(groups, "formula") && length(groups) == 2L && length(all.vars(groups))) {
-    variables <- as.list(attr(stats::terms(groups, allowDotAsName = TRUE), "variables"))[-1L]
+    variables <- formula_variables(stats::terms(groups, allowDotAsName = TRUE))
     values <- lapply(variables, evaluate, response$observation$data, environment(groups), size)
     groups <- if (length(values) == 1L) values[[1L]] else interaction(values, drop = TRUE, sep = ",")
   }

@@ -108,16 +108,20 @@ likelihood_rows <- function(response) {
   list(rows = rows, origin = origin, columns = columns, offset = offset, weights = weights)
 }
 
+# A response's parts, the family's own included, at the rows of its `likelihood`.
+likelihood_parts <- function(response, likelihood) {
+  parts <- response$parts
+  if (!identical(likelihood$origin, seq_along(response$rows))) {
+    parts <- parts_at_rows(parts, likelihood$origin)
+  }
+  c(parts, parts_at_rows(response$expansion_parts, likelihood$rows))
+}
+
 # The design of every row that has a likelihood.
 likelihood_design <- function(model) {
   stack_designs(model = model, lapply(model$responses, function(response) {
     likelihood <- likelihood_rows(response)
-    parts <- response$parts
-    if (!identical(likelihood$origin, seq_along(response$rows))) {
-      parts <- parts_at_rows(parts, likelihood$origin)
-    }
-    parts <- c(parts, parts_at_rows(response$expansion_parts, likelihood$rows))
-    predictor_design(model, parts, length(likelihood$rows))
+    predictor_design(model, likelihood_parts(response, likelihood), length(likelihood$rows))
   }))
 }
 

@@ -1,9 +1,7 @@
 # All that R's generator decides about `count` draws: the `hypers` (a column each), the integration `points`
 # at which the latent field is drawn (none for the prior), and the engine's `seed`.
 plan_draws <- function(fit, ndraws, prior = FALSE) {
-  if (!is_number(ndraws) || ndraws < 1 || ndraws > 1e7 || ndraws != round(ndraws)) {
-    abort("`ndraws` must be a whole number from 1 to 10 million.")
-  }
+  if (!is_whole_number(ndraws, 1, 1e7)) abort("`ndraws` must be a whole number from 1 to 10 million.")
   check_switch(prior, "prior")
   bytes <- 8 * ndraws * (max(node_offsets(fit$model)) + 4 * length(fit$model$hypers))
   check_room(bytes, fit$control, "the draws", "Ask for fewer `ndraws`")
@@ -19,7 +17,7 @@ plan_draws <- function(fit, ndraws, prior = FALSE) {
   hypers <- hyper_points(fit, sample)[, resample(sample$weights, pool), drop = FALSE]
   points <- resample(posterior$design$weights, pool)
   # The families' hyperparameters come last, and matter most to the pairing.
-  free <- rev(which(lengths(posterior$hypers) > 0L))
+  free <- rev(free_hypers(fit))
   for (k in free) {
     shares <- (rank(hypers[k, ], ties.method = "random") - stats::runif(pool)) / pool
     hypers[k, ] <- grid_quantiles(posterior$hypers[[k]], shares)
@@ -51,9 +49,14 @@ halving_order <- function(values) {
 
 # Evaluates `code` from a seed, and leaves R's generator as it was.
 with_seed <- function(seed, code) {
-  if (is.null(globalenv()$.Random.seed)) stats::runif(1L)
-  state <- globalenv()$.Random.seed
+  state <- random_state()
   on.exit(assign(".Random.seed", state, globalenv())) # nolint
   set.seed(seed)
   code
+}
+
+# R's generator has no state until its first use.
+random_state <- function() {
+  if (is.null(globalenv()$.Random.seed)) stats::runif(1L)
+  globalenv()$.Random.seed
 }

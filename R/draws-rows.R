@@ -106,9 +106,7 @@ log_lik.lgm_fit <- function(object, newdata = NULL, ..., ndraws = 1000, response
 
 response_log_lik <- function(fit, model, response, plan) {
   likelihood <- likelihood_rows(response)
-  parts <- c(
-    parts_at_rows(response$parts, likelihood$origin), parts_at_rows(response$expansion_parts, likelihood$rows)
-  )
+  parts <- likelihood_parts(response, likelihood)
   origin <- match(likelihood$origin, response$informative)
   run_draws(
     fit, model, plan, rows_design(list(model = model, parts = parts, rows = origin)),
@@ -154,8 +152,7 @@ as_response_levels <- function(y, fitted) {
 simulate.lgm_fit <- function(object, nsim = 1, seed = NULL, ...) {
   if (!is.null(seed) && !is_number(seed)) abort("`seed` must be a number.")
   draw <- function() {
-    if (is.null(globalenv()$.Random.seed)) stats::runif(1L)
-    state <- if (is.null(seed)) globalenv()$.Random.seed else structure(seed, kind = as.list(RNGkind()))
+    state <- if (is.null(seed)) random_state() else structure(seed, kind = as.list(RNGkind()))
     draws <- posterior_predict.lgm_fit(object, ..., ndraws = nsim)
     columns <- lapply(stats::setNames(seq_len(nsim), paste0("sim_", seq_len(nsim))), function(k) draws[k, ])
     structure(list2DF(columns), seed = state)

@@ -80,7 +80,7 @@ hyper_draws <- function(fit, plan) {
     derive <- block_derived_hypers(block)
     if (!is.null(derive)) draws[, block$hyper_index] <- derive(draws[, block$hyper_index, drop = FALSE])
   }
-  free <- lengths(fit$posterior$hypers) > 0L
+  free <- free_hypers(fit)
   hyper_names(fit$model$hypers[free], draws = draws[, free, drop = FALSE])
 }
 

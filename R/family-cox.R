@@ -21,9 +21,8 @@
 #' lgm(survival::Surv(time, status) ~ karno, survival::veteran, family_cox(strata = celltype))
 family_cox <- function(breaks = NULL, sd = NULL, strata = NULL) {
   if (!is.null(breaks)) {
-    is_count <- is_number(breaks) && breaks >= 2 && breaks <= 1e4 && breaks == round(breaks)
     are_ends <- is.numeric(breaks) && length(breaks) > 2L && isTRUE(all(diff(breaks) > 0))
-    if (!is_count && !are_ends) {
+    if (!is_whole_number(breaks, 2, 1e4) && !are_ends) {
       abort("`breaks` must be three or more increasing times, or a number of intervals from 2 to 10000.")
     }
   }

@@ -102,8 +102,7 @@ custom_starts <- function(family, columns) {
 
 custom_hyper <- function(name, family) {
   given <- family$hypers[[name]]
-  kind <- if (is_prior(given)) given$kind else "fixed"
-  range <- switch(kind, beta = c(0, 1), lkj = , pc_cor = c(-1, 1), c(-Inf, Inf))
+  range <- implied_range(given)
   range <- c(family$lower[[name]] %||% range[1], family$upper[[name]] %||% range[2])
   hyper <- own_hyper(family, name, default = NULL, start = 0, range[1], range[2])
   if (is_prior(given)) hyper$start <- prior_quantile(hyper, 0.5)

@@ -82,7 +82,7 @@ given_priors <- function(names, response) {
     given$sd[where] <<- prior$sd
   }
   if (is.list(prior) && !is.object(prior)) {
-    check_prior_names(names(prior) %||% character(length(prior)), names, prior_intercept)
+    check_prior_names(names_or_blank(prior), names, prior_intercept)
     for (name in names(prior)) set(names == name, prior[[name]], paste0("prior$", name))
   } else if (!is.null(prior)) {
     set(names != "(Intercept)", prior, "prior")

@@ -37,7 +37,7 @@ coded_variable <- function(name, coding, values, fixed) {
     check_fixed_room(bytes, name, list(max_bytes = default_max_bytes()))
     return(sparse_rows(coding, codes))
   }
-  if (is.factor(value) || is.character(value)) abort(backtick(name), " must be numeric, as in the fit.")
+  if (is_text(value)) abort(backtick(name), " must be numeric, as in the fit.")
   as_sparse(as.matrix(unclass(value)))
 }
 

@@ -36,7 +36,7 @@ build_fixed <- function(response, control) {
 
 factor_levels <- function(value, name) {
   if (is.logical(value) && !is.matrix(value)) return(c("FALSE", "TRUE"))
-  if (is.factor(value) || is.character(value)) return(levels_in_use(value, name))
+  if (is_text(value)) return(levels_in_use(value, name))
   if (!is.numeric(unclass(value)) && !is.logical(value)) abort("`", name, "` must be numeric or a factor.")
   NULL
 }
@@ -58,7 +58,7 @@ many_columns <- 50L
 count_columns <- function(fixed, control) {
   factors <- attr(fixed$terms, "factors")
   if (length(factors) == 0L) return(0)
-  variables <- vapply(as.list(attr(fixed$terms, "variables"))[-1L], expression_name, "")
+  variables <- vapply(formula_variables(fixed$terms), expression_name, "")
   columns <- exp(crossprod(factors > 0L, log(pmax(lengths(fixed$xlevels[variables]), 1L))))
   check_fixed_room(24 * max(columns)^2, colnames(factors)[which.max(columns)], control)
   sum(columns)

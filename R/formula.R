@@ -18,7 +18,7 @@ parse_formula <- function(observation, scope) {
     fixed <- expand_dot(fixed, observation$data, taken)
   }
   found$fixed <- fixed_terms(fixed %||% 1)
-  if (any(vapply(as.list(attr(found$fixed, "variables"))[-1L], identical, NA, response))) {
+  if (any(vapply(formula_variables(found$fixed), identical, NA, response))) {
     abort("The response `", deparse1(response), "` is also on the right of the formula. Remove it there.")
   }
   found
@@ -90,7 +90,7 @@ reject_foreign_term <- function(call, head, scope) {
 }
 
 native_form <- function(call, head) {
-  positional <- as.list(call)[-1L][!nzchar(names(call)[-1L] %||% character(length(call) - 1L))]
+  positional <- as.list(call)[-1L][!nzchar(names_or_blank(call)[-1L])]
   index <- vapply(positional, deparse1, "")
   model <- if (head == "f") call[["model"]] %||% "iid" else if (identical(call[["bs"]], "re")) "iid"
   model <- if (is.character(model)) model else if (length(index) > 1L || head == "f") "matern" else "rw2"
@@ -126,3 +126,6 @@ fixed_terms <- function(rhs) {
 
 # The name that model.matrix() knows an expression by.
 expression_name <- function(e) if (is.name(e)) as.character(e) else deparse1(e)
+
+# The expressions that a terms object reads.
+formula_variables <- function(terms) as.list(attr(terms, "variables"))[-1L]

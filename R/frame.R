@@ -15,7 +15,7 @@ read_response <- function(observation, name, position) {
   scope <- new_scope(observation)
   parsed <- parse_formula(observation, scope)
   y <- evaluate(observation$formula[[2L]], data, scope, if (is.data.frame(data)) nrow(data))
-  variables <- as.list(attr(parsed$fixed, "variables"))[-1L]
+  variables <- formula_variables(parsed$fixed)
   names(variables) <- vapply(variables, expression_name, "")
   list(
     name = name, prefix = if (!is.null(name)) paste0(name, "."), observation = observation, scope = scope,

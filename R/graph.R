@@ -45,9 +45,6 @@ region_text <- function(x) {
   if (is.numeric(x)) ifelse(is.na(x), NA_character_, sprintf("%.15g", x)) else as.character(x)
 }
 
-# By label, and NA for words.
-as_number <- function(x) if (is.numeric(x)) x else suppressWarnings(as.numeric(as.character(x)))
-
 name_regions <- function(graph, names) {
   if (is.null(names)) return(graph)
   if (!is.atomic(names) || length(names) != graph$size || anyNA(names)) {

@@ -29,19 +29,8 @@ hyper_task <- function(hyper) {
   task
 }
 
-is_number <- function(x) is.numeric(x) && length(x) == 1L && is.finite(x)
-
-# `x` must be one number strictly between the bounds.
-check_between <- function(x, name, lower = -Inf, upper = Inf) {
-  if (missing(x) || !is_number(x) || x <= lower || x >= upper) {
-    limits <- c(if (lower > -Inf) paste(" above", lower), if (upper < Inf) paste(" below", upper))
-    abort(backtick(name), " must be one finite number", paste(limits, collapse = " and"), ".")
-  }
-  as.double(x)
-}
-
-check_whole <- function(x, name, least) {
-  if (!is_number(x) || x != round(x) || x < least) {
-    abort(backtick(name), " must be a whole number, at least ", least, ".")
-  }
+# The range of a user's own hyperparameter, for the priors that fill whatever range they are given.
+implied_range <- function(given) {
+  kind <- if (is_prior(given)) given$kind else "fixed"
+  switch(kind, beta = c(0, 1), lkj = , pc_cor = c(-1, 1), c(-Inf, Inf))
 }

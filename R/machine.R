@@ -19,7 +19,7 @@ is_worker <- function() {
 }
 
 check_threads <- function(threads, what) {
-  if (!is_number(threads) || !threads %in% 1:1024) abort(what, " must be a whole number from 1 to 1024.")
+  if (!is_whole_number(threads, 1, 1024)) abort(what, " must be a whole number from 1 to 1024.")
   threads
 }
 

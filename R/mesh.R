@@ -5,6 +5,8 @@ new_mesh <- function(vertices, triangles = NULL, crs = NULL) {
 
 is_line <- function(mesh) ncol(mesh$vertices) == 1L
 is_spherical <- function(mesh) ncol(mesh$vertices) == 3L
+mesh_dimension <- function(mesh) min(ncol(mesh$vertices), 2L)
+
 mesh_radius <- function(mesh) sqrt(sum(mesh$vertices[1L, ]^2))
 
 mesh_task <- function(mesh) {

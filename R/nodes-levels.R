@@ -26,11 +26,10 @@ distinct_levels <- function(x) {
 match_levels <- function(x, levels) {
   if (is.factor(x)) return(match_levels(levels(x), levels)[unclass(x)])
   if (is.character(x) == is.character(levels)) return(match(unclass(x), unclass(levels)))
-  as_numbers <- function(text) suppressWarnings(as.numeric(text))
-  if (is.numeric(levels)) return(match(as_numbers(x), levels))
+  if (is.numeric(levels)) return(match(as_number(x), levels))
   seen <- unique(x)
   found <- match(level_text(seen), level_text(levels))
-  if (is.numeric(x)) found[is.na(found)] <- match(seen[is.na(found)], as_numbers(levels))
+  if (is.numeric(x)) found[is.na(found)] <- match(seen[is.na(found)], as_number(levels))
   found[match(unclass(x), unclass(seen))]
 }
 

@@ -3,7 +3,7 @@
 
 # Text that stands for numbers, dates or times, as those; otherwise NULL.
 parse_index_text <- function(text) {
-  numbers <- suppressWarnings(as.numeric(text))
+  numbers <- as_number(text)
   if (!anyNA(numbers)) return(numbers)
   parsed <- if (all(grepl("^[0-9]{4}-[0-9]{2}(-[0-9]{2})?$", text))) {
     as.Date(substr(paste0(text, "-01"), 1L, 10L), "%Y-%m-%d")
@@ -106,3 +106,6 @@ line_values <- function(at, units) {
     month = .Date(month_days(floor(at), units) + round(30 * at %% 1))
   )
 }
+
+# By label, and NA for words.
+as_number <- function(x) if (is.numeric(x)) x else suppressWarnings(as.numeric(as.character(x)))

@@ -44,7 +44,7 @@ prior_densities <- function(fit, responses) {
     density[is_prior_centred(response)] <- list(NULL)
     list(rows = new_quantities("fixed", coefficient_names(response), NA_character_), density = density)
   })
-  free <- which(lengths(fit$posterior$hypers) > 0L)
+  free <- free_hypers(fit)
   reported <- hyper_quantities(fit)
   used <- unlist(lapply(used_blocks(fit, responses), `[[`, "hyper_index"))
   is_own <- Reduce(`|`, lapply(responses, function(r) startsWith(reported$term, r$prefix %||% "")))

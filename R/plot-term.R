@@ -95,8 +95,7 @@ chosen_panels <- function(labels, panels, term) {
 
 # Adds each node's `rank` within its panel, and keeps at most 200 in each, the extremes among them.
 ranked_nodes <- function(fit, nodes) {
-  task <- list(marginals = fit$posterior$marginals, targets = nodes$target)
-  means <- engine("summarise", task, fit$control$threads)$mean
+  means <- target_means(fit, nodes$target)
   nodes$rank <- stats::ave(means, nodes$panel, FUN = function(x) rank(x, ties.method = "first"))
   lapply(nodes, `[`, nodes$rank %in% evenly_chosen(max(nodes$rank), 200L))
 }

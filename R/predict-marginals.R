@@ -33,7 +33,7 @@ summarise_rows <- function(fit, rows, request, columns = family_columns(rows, re
 
 # The engine's targets for a response's rows in use.
 predictor_targets <- function(fit, response) {
-  fit$posterior$row_targets[design_layout(fit$model)$responses[[response$name %||% 1L]]$predictors]
+  fit$posterior$row_targets[response_layout(fit$model, response)$predictors]
 }
 
 is_linear <- function(response, type) {
@@ -120,6 +120,3 @@ parameter_rule <- function(fit, index, matter) {
   }
   list(parameters = parameters, weights = weights)
 }
-
-# The values of the fit's `design` or `hyper_sample`, with a row for each hyperparameter.
-hyper_points <- function(fit, points) matrix(points$values, length(fit$model$hypers), length(points$weights))

@@ -77,12 +77,6 @@ thresholds <- function(above, size) {
   rep_len(as.double(above), size)
 }
 
-# Values at the rows in use, lined up with the user's rows.
-by_user_row <- function(values, response) {
-  if (length(values) == response$size) return(values)
-  replace(rep(NA_real_, response$size), response$rows, values)
-}
-
 predict_totals <- function(fit, rows, by, weights, request, ndraws) {
   if (length(rows$rows) == 0L) abort("A total needs a row without missing values.")
   groups <- row_groups(rows, by)

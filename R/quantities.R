@@ -30,9 +30,15 @@ hyper_quantities <- function(fit) {
     derive <- block_derived_hypers(block)
     if (!is.null(derive)) marginals[block$hyper_index] <- derived_marginals(fit, block$hyper_index, derive)
   }
-  free <- lengths(marginals) > 0L
+  free <- free_hypers(fit)
   hyper_names(fit$model$hypers[free], marginal = marginals[free])
 }
+
+# The positions of the hyperparameters that are not fixed.
+free_hypers <- function(fit) which(lengths(fit$posterior$hypers) > 0L)
+
+# The values of the fit's `design` or `hyper_sample`, with a row for each hyperparameter.
+hyper_points <- function(fit, points) matrix(points$values, length(fit$model$hypers), length(points$weights))
 
 hyper_names <- function(hypers, ...) {
   new_quantities("hyper", vapply(hypers, `[[`, "", "term"), vapply(hypers, `[[`, "", "level"), ...)
@@ -41,7 +47,7 @@ hyper_names <- function(hypers, ...) {
 # Marginals of functions of a block's hyperparameters, from the weighted sample of their posterior.
 derived_marginals <- function(fit, index, derive) {
   sample <- fit$posterior$hyper_sample
-  values <- t(matrix(sample$values, length(fit$model$hypers))[index, , drop = FALSE])
+  values <- t(hyper_points(fit, sample)[index, , drop = FALSE])
   derived <- derive(values)
   lapply(seq_along(index), function(k) {
     own <- fit$posterior$hypers[[index[k]]]
@@ -86,8 +92,11 @@ bind_columns <- function(tables) {
 }
 
 # The summary columns of the engine's targets.
-summarise_targets <- function(fit, targets, probabilities, ...) {
-  task <- list(marginals = fit$posterior$marginals, targets = targets, probabilities = probabilities, ...)
+summarise_targets <- function(fit, targets, probabilities, transform = NULL) {
+  task <- list(
+    marginals = fit$posterior$marginals, targets = targets, probabilities = probabilities,
+    transform = transform
+  )
   summary <- engine("summarise", task, fit$control$threads)
   summary_columns(summary$mean, summary$sd, summary$quantiles, summary$mode)
 }
@@ -110,4 +119,8 @@ summary_columns <- function(mean, sd, quantiles, mode) {
     estimate = mean, std.error = sd, conf.low = quantiles[[1L]], median = quantiles[[2L]],
     conf.high = quantiles[[3L]], mode = mode
   )
+}
+
+target_means <- function(fit, targets) {
+  engine("summarise", list(marginals = fit$posterior$marginals, targets = targets), fit$control$threads)$mean
 }

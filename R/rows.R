@@ -104,3 +104,24 @@ drop_incomplete <- function(rows, values, labels, name) {
   )
   rows[!incomplete]
 }
+
+# The numbers, in the user's data, of the rows in use at `at`, by default the informative ones.
+data_rows <- function(response, at = response$informative) {
+  (response$selected %||% seq_len(response$size))[response$rows[at]]
+}
+
+# The number of rows before `subset`.
+data_size <- function(response) {
+  if (is.null(response$selected)) return(response$size)
+  NROW(evaluate(response$observation$formula[[2L]], response$observation$data, response$scope))
+}
+
+# Values at the rows in use, lined up with the user's rows.
+by_user_row <- function(values, response) {
+  if (length(values) == response$size) return(values)
+  replace(rep(NA_real_, response$size), response$rows, values)
+}
+
+by_informative_row <- function(values, response) {
+  replace(rep(NA_real_, response$size), response$rows[response$informative], values)
+}

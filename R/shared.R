@@ -3,7 +3,7 @@ read_shared <- function(call, scope) {
   call[[1L]] <- quote(shared)
   # Matched by hand, since match.call() would take a column called `n` for `name`.
   arguments <- as.list(call)[-1L]
-  labels <- names(arguments) %||% character(length(arguments))
+  labels <- names_or_blank(arguments)
   first <- match("name", labels, match("", labels))
   name <- if (!is.na(first)) tryCatch(eval(arguments[[first]], scope), error = function(e) NULL)
   if (!is.character(name) || length(name) != 1L || is.na(name)) {

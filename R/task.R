@@ -1,16 +1,14 @@
-# The model in the engine's form. Its design has the rows that design_layout() lists, and then those of
-# the designs in `extra`.
-engine_model <- function(model, extra = list()) {
+# The model in the engine's form. Its design has the rows that design_layout() lists.
+engine_model <- function(model) {
   layout <- design_layout(model)
   designs <- lapply(model$responses, function(response) {
-    fixed <- response$fixed
     list(
       predictor_design(model, response$parts, length(response$rows)),
       if (!is.null(response$observed$expansion)) expanded_design(model, response),
-      coefficient_design(model, fixed)
+      coefficient_design(model, response$fixed)
     )
   })
-  designs <- c(unlist(designs, recursive = FALSE), report_designs(model), extra)
+  designs <- c(unlist(designs, recursive = FALSE), report_designs(model))
   list(
     hypers = lapply(model$hypers, hyper_task),
     components = engine_components(model),
@@ -27,7 +25,7 @@ engine_components <- function(model) {
 }
 
 # Which design rows stand for what. For each response: the `predictors` of its rows in use, its `expanded`
-# rows and its `coefficients`. For each block, the reported quantities that are not nodes. `rows` counts them.
+# rows and its `coefficients`. For each block, the reported quantities that are not nodes.
 design_layout <- function(model) {
   rows <- 0L
   claim <- function(count) {
@@ -41,8 +39,10 @@ design_layout <- function(model) {
     )
   })
   blocks <- lapply(model$blocks, function(block) claim(block_report(block)$matrix$dim[1L] %||% 0L))
-  list(responses = responses, blocks = blocks, rows = rows)
+  list(responses = responses, blocks = blocks)
 }
+
+response_layout <- function(model, response) design_layout(model)$responses[[response$name %||% 1L]]
 
 report_designs <- function(model) {
   offsets <- node_offsets(model)

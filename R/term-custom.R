@@ -35,8 +35,7 @@ term_custom <- function(index, design, ..., matrices = NULL, coefficients = NULL
 
 # It ranges over its prior's support, and starts at the median.
 custom_term_hyper <- function(name, given, label) {
-  kind <- if (is_prior(given)) given$kind else "fixed"
-  range <- switch(kind, beta = c(0, 1), lkj = , pc_cor = c(-1, 1), c(-Inf, Inf))
+  range <- implied_range(given)
   hyper <- new_hyper(name, given, NULL, range[1L], range[2L], owner = label)
   median <- if (is_prior(given)) prior_quantile(hyper, 0.5)
   if (isTRUE(median > hyper$lower + 1e-12 && median < min(hyper$upper, 1e12))) hyper$start <- median

@@ -12,7 +12,7 @@ read_effects <- function(effects, label) {
     abort("`effects` of `", label, "` needs an intercept or a covariate, and takes no offset.")
   }
   if (length(slopes) == 0L) return(NULL)
-  indices <- as.list(attr(terms, "variables"))[-1L]
+  indices <- formula_variables(terms)
   names(indices) <- paste0("effect.", seq_along(indices))
   list(terms = terms, indices = indices, lone = if (length(slopes) == 1L && !has_intercept) slopes)
 }
@@ -24,7 +24,7 @@ effects_matrix <- function(nodes, index, label) {
     if (length(unknown)) abort("`", label, "` has no effect for ", enumerate(unknown), ".")
     index[[k]] <- structure(codes, levels = nodes$levels[[k]], class = nodes$classes[[k]])
   }
-  names(index) <- vapply(as.list(attr(nodes$terms, "variables"))[-1L], expression_name, "")
+  names(index) <- vapply(formula_variables(nodes$terms), expression_name, "")
   rows <- .set_row_names(NROW(index[[1L]]))
   frame <- structure(index, class = "data.frame", row.names = rows, terms = nodes$terms)
   stats::model.matrix.default(nodes$terms, frame, nodes$contrasts)

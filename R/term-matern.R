@@ -60,7 +60,7 @@ matern_model <- list(
       "range", side$range, prior_pc_range(extent / 20, 0.05),
       # A fine mesh suggests a short range.
       start = extent * min(0.25, 6 / sqrt(nrow(mesh$vertices))),
-      setting = list(dimension = min(ncol(mesh$vertices), 2L)), owner = label
+      setting = list(dimension = mesh_dimension(mesh)), owner = label
     ))
     side$nodes <- list(size = nrow(mesh$vertices), mesh = mesh, weights = barrier_weights(side, mesh, label))
     sample <- unique(round(seq(1, nrow(corners), length.out = 200L)))
@@ -73,7 +73,7 @@ matern_model <- list(
     mesh <- side$nodes$mesh
     elements <- engine("mesh_elements", list(mesh = mesh_task(mesh), weights = side$nodes$weights), 1L)
     new_structure("matern", elements$precision, elements$log_det,
-      size = side$nodes$size, dimension = min(ncol(mesh$vertices), 2L),
+      size = side$nodes$size, dimension = mesh_dimension(mesh),
       inner = list(matrices = elements$operator, power = 2)
     )
   },
@@ -94,7 +94,7 @@ matern_places <- function(index, label) {
 
 check_dimension <- function(places, mesh, label) {
   given <- if (is.matrix(places)) ncol(places) else 2L
-  needed <- min(ncol(mesh$vertices), 2L)
+  needed <- mesh_dimension(mesh)
   if (given != needed) {
     abort("`", label, "` has ", count_of(given, "coordinate"), ", but its mesh needs ", needed, ".")
   }

@@ -31,7 +31,7 @@ update.lgm_fit <- function(object, formula. = NULL, ..., control = object$contro
 
 change_observation <- function(.old, .formula, .caller, ...) {
   changes <- as.list(substitute(list(...)))[-1L]
-  labels <- names(changes) %||% character(length(changes))
+  labels <- names_or_blank(changes)
   unknown <- !labels %in% c("data", "family", "weights", "subset", "prior", "prior_intercept")
   do.call(reject_fit_dots, c("update", changes[unknown]))
   for (k in which(!labels %in% c("weights", "subset"))) changes[k] <- list(...elt(k))

@@ -72,9 +72,7 @@ release_means <- function(block, role, design, span) {
   flat <- block_rows(block, "flat")
   unchanged <- list(block = block, kept = sparse_empty(0L, block$size), flat = flat, pins = flat)
   sides <- block$sides
-  if (sides[[role]]$structure$means$dim[1L] == 0L || any(lengths(lapply(sides, `[[`, "basis")) > 0L)) {
-    return(unchanged)
-  }
+  if (sides[[role]]$structure$means$dim[1L] == 0L || has_basis(sides)) return(unchanged)
   copies <- over_sides(names(sides), function(name) {
     size <- sides[[name]]$structure$size
     if (name %in% c("scale", "by")) sparse_diagonal(size) else sum_row(size)

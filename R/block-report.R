@@ -30,13 +30,13 @@ level_text <- function(x) {
 
 block_report <- function(block) {
   sides <- block$sides
-  is_plain <- vapply(sides, function(side) is.null(side$basis), NA)
-  if (all(is_plain) && reported_size(sides) == block$size) return(list(nodes = seq_len(block$size)))
+  is_plain <- !has_basis(sides)
+  if (is_plain && reported_size(sides) == block$size) return(list(nodes = seq_len(block$size)))
   matrix <- over_sides(sides, function(side) {
     reported <- sparse_indicator(seq_len(side$nodes$size), side$structure$size)
     if (is.null(side$basis)) reported else sparse_product(reported, side$basis)
   })
-  if (all(is_plain)) list(nodes = matrix$j) else list(matrix = matrix)
+  if (is_plain) list(nodes = matrix$j) else list(matrix = matrix)
 }
 
 # The engine has partial correlations, and may have the intercept at the covariates' means. The function takes

@@ -55,6 +55,8 @@ setup_sides <- function(sides, values, context) {
 
 reported_size <- function(sides) prod(vapply(sides, function(side) side$nodes$size, 0))
 
+has_basis <- function(sides) any(lengths(lapply(sides, `[[`, "basis")) > 0L)
+
 root_mean_square <- function(x) {
   size <- sqrt(mean(x^2))
   if (size > 0) size else 1

@@ -54,7 +54,6 @@ draw_effects <- function(fit, ndraws, effects, prior) {
 latent_quantities <- function(fit, effects) {
   model <- fit$model
   layout <- design_layout(model)
-  offsets <- node_offsets(model)
   tables <- list(new_quantities("fixed", character(), character()))
   designs <- list(new_design(0L, NULL, list()))
   if ("fixed" %in% effects) {
@@ -65,11 +64,7 @@ latent_quantities <- function(fit, effects) {
   }
   if ("random" %in% effects) {
     tables <- c(tables, list(random_quantities(fit, layout)))
-    designs <- c(designs, lapply(seq_along(model$blocks), function(k) {
-      report <- block_report(model$blocks[[k]])
-      report <- report$matrix %||% sparse_indicator(report$nodes, model$blocks[[k]]$size)
-      new_design(report$dim[1L], NULL, list(new_piece(report, offsets[k])))
-    }))
+    designs <- c(designs, report_designs(model))
   }
   c(bind_columns(tables), list(design = stack_designs(designs, model)))
 }

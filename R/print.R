@@ -15,10 +15,11 @@
 summary.lgm_fit <- function(object, conf.level = 0.95, ...) { # nolint
   reject_dots("summary", ...)
   blocks <- object$model$blocks
+  sizes <- vapply(blocks, function(block) as.integer(reported_size(block$sides)), 0L)
   summary <- list(
     fixed = tidy(object, "fixed", conf.level), hyper = tidy(object, "hyper", conf.level),
     model = unlist(lapply(object$model$responses, describe_response), use.names = FALSE),
-    terms = stats::setNames(lengths(lapply(blocks, function(b) block_nodes(b)$level)), block_labels(blocks)),
+    terms = stats::setNames(sizes, block_labels(blocks)),
     conf.level = conf.level, log_marginal_likelihood = object$posterior$log_marginal_likelihood,
     effective_parameters = object$posterior$effective_parameters,
     seconds = sum(object$timings[c("r", "engine")]), verdict = verdict(lgm_check(object))

@@ -8,7 +8,7 @@ engine_model <- function(model) {
       coefficient_design(model, response$fixed)
     )
   })
-  designs <- c(unlist(designs, recursive = FALSE), report_designs(model))
+  designs <- c(unlist(designs, recursive = FALSE), report_designs(model, which(lengths(layout$blocks) > 0L)))
   list(
     hypers = lapply(model$hypers, hyper_task),
     components = engine_components(model),
@@ -38,17 +38,20 @@ design_layout <- function(model) {
       coefficients = claim(length(response$fixed$names))
     )
   })
-  blocks <- lapply(model$blocks, function(block) claim(block_report(block)$matrix$dim[1L] %||% 0L))
+  blocks <- lapply(model$blocks, function(block) {
+    claim(if (has_basis(block$sides)) as.integer(reported_size(block$sides)) else 0L)
+  })
   list(responses = responses, blocks = blocks)
 }
 
 response_layout <- function(model, response) design_layout(model)$responses[[response$name %||% 1L]]
 
-report_designs <- function(model) {
+# The designs of the reported quantities of the blocks at `chosen`.
+report_designs <- function(model, chosen = seq_along(model$blocks)) {
   offsets <- node_offsets(model)
-  lapply(seq_along(model$blocks), function(k) {
-    report <- block_report(model$blocks[[k]])$matrix
-    if (is.null(report)) return(NULL)
+  lapply(chosen, function(k) {
+    report <- block_report(model$blocks[[k]])
+    report <- report$matrix %||% sparse_indicator(report$nodes, model$blocks[[k]]$size)
     new_design(report$dim[1L], NULL, list(new_piece(report, offsets[k])))
   })
 }

@@ -105,11 +105,3 @@ model.frame.lgm_fit <- function(formula, ..., response = NULL) {
     structure(columns[!duplicated(names(columns))], class = "data.frame", row.names = rows)
   })
 }
-
-# f of the chosen or only response, else of each.
-by_response <- function(fit, response, f) {
-  check_fit(fit)
-  responses <- fit$model$responses
-  if (is.null(response) && length(responses) > 1L) return(lapply(responses, f))
-  f(choose_response(fit$model, response))
-}

@@ -21,13 +21,6 @@ block_nodes <- function(block) {
   )
 }
 
-# Whole numbers keep their digits, and -0 loses its sign.
-level_text <- function(x) {
-  if (inherits(x, "POSIXct")) return(format(x, "%Y-%m-%d %H:%M:%S"))
-  if (!is.numeric(x) || (is.integer(x) && max(abs(x)) < 1e5)) return(as.character(x))
-  if (all(x == trunc(x) & abs(x) < 2e9)) sprintf("%d", as.integer(x)) else sprintf("%.15g", x + 0)
-}
-
 block_report <- function(block) {
   sides <- block$sides
   is_plain <- !has_basis(sides)

@@ -77,7 +77,7 @@ with_sides <- function(block, sides) {
 check_node_count <- function(count, label, remedy = "", shown = count) {
   if (count > 1e9 || !has_room(400 * count)) {
     abort(
-      "`", label, "` would need ", format(shown, big.mark = ",", scientific = FALSE), " nodes, ",
+      "`", label, "` would need ", with_commas(shown), " nodes, ",
       "more than the memory and `max_bytes` in `lgm_control()` allow.", remedy,
       class = "too_large"
     )

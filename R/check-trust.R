@@ -50,8 +50,6 @@ hyper_findings <- function(fit, found, free) {
   )
 }
 
-hyper_label <- function(hyper) if (is.na(hyper$level)) hyper$term else row_labels(hyper)
-
 # The most mass that a valley cuts off. The density is taken on the unbounded scale, on which a finite
 # density at a bound is no mode.
 second_mode_mass <- function(hyper, marginal) {
@@ -91,4 +89,14 @@ method_finding <- function(fit, found) {
     "The posterior of ", backtick(term), " is too far from Gaussian for `strategy = \"", strategy, "\"`: ",
     "its mean is about ", signif(size, 2L), " sd from its mode. Use `strategy = \"auto\"`."
   )
+}
+
+# The one place where a finished fit says that it should not be trusted.
+warn_about_trust <- function(fit) {
+  for (block in fit$model$blocks) {
+    if (is.function(block$after_fit)) block$after_fit(block, fit$posterior$hypers[block$hyper_index])
+  }
+  for (found in trust_findings(fit, in_full = FALSE)) {
+    if (found$status == "problem") warn(found$message, class = found$check)
+  }
 }

@@ -18,11 +18,3 @@ warn <- function(..., class) {
 inform <- function(..., class) {
   message(new_condition("message", class, paste0(..., "\n")))
 }
-
-# "3, 8, 9, 12, 20 and 14 more"
-enumerate <- function(x, most = 5L) {
-  shown <- toString(utils::head(x, most))
-  if (length(x) > most) paste(shown, "and", length(x) - most, "more") else shown
-}
-
-backtick <- function(x) paste0("`", x, "`")

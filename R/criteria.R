@@ -47,17 +47,6 @@ glance.lgm_fit <- function(x, ..., response = NULL) {
 
 elpd_waic <- function(scores) scores$lppd - scores$variance
 
-# A list of the named response, or of all.
-chosen_responses <- function(fit, response) {
-  check_fit(fit)
-  if (is.null(response)) fit$model$responses else list(choose_response(fit$model, response))
-}
-
-# Runs an engine task that goes back to the fit's integration points.
-revisit_fit <- function(fit, name, ...) {
-  run_on_model(fit$model, name, c(revisit_task(fit, fit$model, NULL), list(...)), fit$control)
-}
-
 # The engine's numbers for a response's likelihood rows: it counts those of all responses in turn.
 observation_numbers <- function(model, response) {
   counts <- vapply(model$responses, function(response) length(likelihood_rows(response)$rows), 0L)

@@ -152,3 +152,11 @@ fixed_columns <- function(design, model) {
   if (rest$dim[2L] > many_columns) return(sparse_cbind(as_sparse(dense), rest))
   cbind(dense, sparse_to_dense(rest))
 }
+
+# A sparse matrix times a design.
+design_product <- function(a, design) {
+  new_design(a$dim[1L], sparse_times(a, design$dense), lapply(design$sparse, function(piece) {
+    entries <- sparse_matrix(piece$i + piece$row_offset, piece$j, piece$x, c(design$rows, max(piece$j, 0L)))
+    replace(new_piece(sparse_product(a, entries), piece$node_offset), "scale", list(piece$scale))
+  }))
+}

@@ -120,18 +120,3 @@ separate_new_nodes <- function(model, fit) {
   model$extension <- list(components = engine_components(model), old = old)
   model
 }
-
-# The summary columns of each column of draws.
-summarise_draws <- function(draws, request) {
-  summary <- vapply(seq_len(ncol(draws)), function(k) {
-    x <- draws[, k]
-    if (anyNA(x)) return(rep(NA_real_, 6L))
-    smooth <- if (all(is.finite(x)) && max(x) > min(x)) stats::density(x, cut = 0, n = 256L)
-    mode <- smooth$x[which.max(smooth$y)] %||% stats::median(x)
-    c(mean(x), stats::sd(x), mode, stats::quantile(x, request$probabilities, names = FALSE))
-  }, numeric(6L))
-  c(
-    summary_columns(summary[1L, ], summary[2L, ], lapply(4:6, function(k) summary[k, ]), summary[3L, ]),
-    if (!is.null(request$above)) list(exceedance = colMeans(draws > rep(request$above, each = nrow(draws))))
-  )
-}

@@ -78,8 +78,6 @@ match_regions <- function(graph, index, label) {
   nodes[match(index, seen)]
 }
 
-count_of <- function(n, one, many = paste0(one, "s")) paste(n, if (n == 1) one else many)
-
 #' @export
 print.lgm_graph <- function(x, ...) {
   sizes <- tabulate(x$component)

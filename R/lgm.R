@@ -77,58 +77,6 @@ fit_observations <- function(observations, control) {
 
 now <- function() as.numeric(Sys.time())
 
-# The one place where a finished fit says that it should not be trusted.
-warn_about_trust <- function(fit) {
-  for (block in fit$model$blocks) {
-    if (is.function(block$after_fit)) block$after_fit(block, fit$posterior$hypers[block$hyper_index])
-  }
-  for (found in trust_findings(fit, in_full = FALSE)) {
-    if (found$status == "problem") warn(found$message, class = found$check)
-  }
-}
-
-# Runs an engine task, and words a failure at a node in the model's terms.
-run_on_model <- function(model, name, task, control) {
-  withCallingHandlers(
-    engine(name, task, control$threads, control$progress),
-    lapwing_error_improper = function(e) blame_hyper(model$hypers[[e$node]]$term),
-    lapwing_error_numerical = explain_failure,
-    lapwing_error = function(e) if (length(e$node)) blame_term(e, node_owner(model, e$node), control)
-  )
-}
-
-explain_failure <- function(error) {
-  abort(
-    "The computation failed: ", conditionMessage(error), ". Look for extreme offsets, weights or fixed ",
-    "hyperparameters, and for responses that are all zero or that the model can fit exactly. ",
-    "More informative priors often help.",
-    class = "numerical"
-  )
-}
-
-blame_hyper <- function(term) {
-  abort(
-    "The posterior is improper: its density keeps rising as ", backtick(term), " runs to the end of its ",
-    "range. This happens when the model can fit the response exactly, as it can a constant one. Fix that ",
-    "hyperparameter at a number, or give it a prior that rules out the extreme, such as `prior_lognormal()`.",
-    class = "improper", fields = list(term = term)
-  )
-}
-
-blame_term <- function(error, owner, control) {
-  fields <- list(term = owner, bytes = error$bytes)
-  if (inherits(error, "lapwing_error_too_large")) {
-    remedy <- if (owner == "the rows") "Use fewer rows or threads" else "Give it fewer nodes"
-    abort_too_large(error$bytes, control, owner, remedy, fields)
-  }
-  abort(
-    "The posterior is improper or numerically singular in ", owner, ". Remove a term that duplicates it, ",
-    "give it `constraint = \"sum\"`, use a more informative prior, or fix its hyperparameters at ",
-    "less extreme values.",
-    class = "singular", fields = fields
-  )
-}
-
 check_fit <- function(fit) {
   if (!inherits(fit, "lgm_fit")) abort("`fit` must come from `lgm()`.")
   if (!identical(fit$format_version, 1L)) {

@@ -127,17 +127,24 @@ node_offsets <- function(model) {
 
 block_labels <- function(blocks) vapply(blocks, `[[`, "", "label")
 
-node_owner <- function(model, node) {
-  k <- findInterval(node - 1L, node_offsets(model))
-  if (k == 0L) return("the fixed effects")
-  if (k > length(model$blocks)) return("the rows")
-  paste("the term", backtick(model$blocks[[k]]$label))
-}
-
 # The response that a `response` argument names.
 choose_response <- function(model, response) {
   if (is.null(response) && length(model$responses) == 1L) return(model$responses[[1L]])
   if (is.null(names(model$responses))) abort("`response` is only for fits with several responses.")
   check_option(response, "response", names(model$responses))
   model$responses[[response]]
+}
+
+# A list of the named response, or of all.
+chosen_responses <- function(fit, response) {
+  check_fit(fit)
+  if (is.null(response)) fit$model$responses else list(choose_response(fit$model, response))
+}
+
+# f of the chosen or only response, else of each.
+by_response <- function(fit, response, f) {
+  check_fit(fit)
+  responses <- fit$model$responses
+  if (is.null(response) && length(responses) > 1L) return(lapply(responses, f))
+  f(choose_response(fit$model, response))
 }

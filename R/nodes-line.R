@@ -46,7 +46,7 @@ check_series_grid <- function(size, at, label, remedy) {
   if (size == Inf) abort("The index of `", label, "` is on no regular grid.", remedy)
   if (size > 1e5 && size > 100 * length(at)) {
     abort(
-      "`", label, "` would need ", format(size, big.mark = ",", scientific = FALSE), " nodes for ",
+      "`", label, "` would need ", with_commas(size), " nodes for ",
       length(at), " distinct values.", remedy,
       class = "too_large"
     )

@@ -42,14 +42,6 @@ is_linear <- function(response, type) {
   type == "link" || (type == "response" && has_identity)
 }
 
-# What the engine needs to rebuild the fit's integration points, for a design of further `rows`.
-revisit_task <- function(fit, model, rows) {
-  list(
-    model = engine_model(model), control = fit$control["max_bytes"], design = fit$posterior$design,
-    rows = rows
-  )
-}
-
 # The `marginals` and `trends` of a design's rows, with the `targets` of each. A few rows get the care that
 # fixed effects do.
 new_marginals <- function(fit, model, design) {

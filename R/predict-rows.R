@@ -103,11 +103,3 @@ rows_values <- function(rows, expression) {
 rows_design <- function(rows) {
   stack_designs(list(predictor_design(rows$model, rows$parts, length(rows$rows))), rows$model)
 }
-
-# A sparse matrix times a design.
-design_product <- function(a, design) {
-  new_design(a$dim[1L], sparse_times(a, design$dense), lapply(design$sparse, function(piece) {
-    entries <- sparse_matrix(piece$i + piece$row_offset, piece$j, piece$x, c(design$rows, max(piece$j, 0L)))
-    replace(new_piece(sparse_product(a, entries), piece$node_offset), "scale", list(piece$scale))
-  }))
-}

@@ -59,8 +59,6 @@ print_posterior <- function(summary, columns, digits, most) {
   print_table("Hyperparameters", summary$hyper, headings[columns], digits, most)
 }
 
-percent_labels <- function(probabilities, gap = "") paste0(signif(100 * probabilities, 6L), gap, "%")
-
 # Each row is formatted by itself, since rows have different units, with digits enough to show its sd.
 print_table <- function(title, table, headings, digits, most) {
   if (nrow(table) == 0L) return()
@@ -74,10 +72,6 @@ print_table <- function(title, table, headings, digits, most) {
   cat("\n", title, "\n", sep = "")
   print(cells, quote = FALSE, right = TRUE, print.gap = 2L)
   if (nrow(table) > most) cat("  and", nrow(table) - most, "more: see tidy()\n")
-}
-
-row_labels <- function(table) {
-  ifelse(is.na(table$level), table$term, paste0(table$term, "[", table$level, "]"))
 }
 
 describe_response <- function(response) {

@@ -90,37 +90,3 @@ bind_columns <- function(tables) {
   names(columns) <- columns
   lapply(columns, function(column) unlist(lapply(tables, `[[`, column), use.names = FALSE))
 }
-
-# The summary columns of the engine's targets.
-summarise_targets <- function(fit, targets, probabilities, transform = NULL) {
-  task <- list(
-    marginals = fit$posterior$marginals, targets = targets, probabilities = probabilities,
-    transform = transform
-  )
-  summary <- engine("summarise", task, fit$control$threads)
-  summary_columns(summary$mean, summary$sd, summary$quantiles, summary$mode)
-}
-
-summarise_hypers <- function(marginals, probabilities) {
-  quantiles <- vapply(marginals, grid_quantiles, probabilities, probabilities)
-  field <- function(name) vapply(marginals, `[[`, 0, name)
-  summary_columns(field("mean"), field("sd"), lapply(1:3, function(k) quantiles[k, ]), field("mode"))
-}
-
-grid_quantiles <- function(marginal, probabilities) {
-  cdf <- marginal$cdf
-  below <- findInterval(probabilities, cdf, all.inside = TRUE)
-  share <- (probabilities - cdf[below]) / (cdf[below + 1L] - cdf[below])
-  marginal$x[below] + pmin.int(pmax.int(share, 0), 1) * (marginal$x[below + 1L] - marginal$x[below])
-}
-
-summary_columns <- function(mean, sd, quantiles, mode) {
-  list(
-    estimate = mean, std.error = sd, conf.low = quantiles[[1L]], median = quantiles[[2L]],
-    conf.high = quantiles[[3L]], mode = mode
-  )
-}
-
-target_means <- function(fit, targets) {
-  engine("summarise", list(marginals = fit$posterior$marginals, targets = targets), fit$control$threads)$mean
-}

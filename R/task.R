@@ -75,3 +75,16 @@ likelihood_task <- function(response, layout) {
     rows = rows[likelihood$rows], offset = likelihood$offset, weights = likelihood$weights
   )
 }
+
+# What the engine needs to rebuild the fit's integration points, for a design of further `rows`.
+revisit_task <- function(fit, model, rows) {
+  list(
+    model = engine_model(model), control = fit$control["max_bytes"], design = fit$posterior$design,
+    rows = rows
+  )
+}
+
+# Runs an engine task that goes back to the fit's integration points.
+revisit_fit <- function(fit, name, ...) {
+  run_on_model(fit$model, name, c(revisit_task(fit, fit$model, NULL), list(...)), fit$control)
+}

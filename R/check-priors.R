@@ -1,6 +1,6 @@
 # Priors that conflict with the data or outweigh them: all that do, else the one that comes closest.
 prior_findings <- function(fit) {
-  scores <- bind_columns(c(list(coefficient_scores(fit)), hyper_scores(fit)))
+  scores <- stack_tables(c(list(coefficient_scores(fit)), hyper_scores(fit)))
   if (length(scores$term) == 0L) return(NULL)
   # With a standard normal prior and a Gaussian likelihood, the posterior mean has variance 1 - sd^2
   # before the data are seen. The floor keeps rounding from deciding where the data say nothing.
@@ -26,7 +26,7 @@ prior_findings <- function(fit) {
 coefficient_scores <- function(fit) {
   posterior <- tidy(fit, "fixed")
   priors <- lapply(fit$model$responses, function(response) response$fixed$priors)
-  priors <- bind_columns(unname(priors))
+  priors <- stack_tables(unname(priors))
   kept <- !(priors$is_default & endsWith(posterior$term, "(Intercept)"))
   list(
     term = posterior$term[kept], mean = ((posterior$estimate - priors$mean) / priors$sd)[kept],

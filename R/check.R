@@ -54,7 +54,7 @@ lgm_check <- function(fit, ..., thorough = FALSE) {
   check_switch(thorough, "thorough")
   findings <- c(trust_findings(fit), prior_findings(fit))
   if (thorough) findings <- c(findings, accuracy_findings(fit), missed_mode_findings(fit))
-  structure(list2DF(bind_columns(findings)), class = c("lgm_check", "data.frame"))
+  structure(list2DF(stack_tables(findings)), class = c("lgm_check", "data.frame"))
 }
 
 #' @rdname lgm_check

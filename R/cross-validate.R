@@ -51,7 +51,7 @@ cross_validate <- function(fit, groups, response, name) {
 }
 
 leave_rows_out <- function(fit, responses) {
-  bind_columns(lapply(responses, function(response) {
+  stack_tables(lapply(responses, function(response) {
     scores <- pointwise_criteria(fit, response)
     rows <- data_rows(response)
     list(

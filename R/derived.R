@@ -34,7 +34,7 @@ lgm_contrast <- function(fit, ..., conf.level = 0.95, above = NULL) { # nolint
   combinations <- lapply(check_labelled(list(...), "lgm_contrast"), as_weights)
   table <- derived_labels(lapply(combinations, t))
   request <- list(
-    probabilities = interval_probabilities(conf.level), above = thresholds(above, length(table$term))
+    probabilities = interval_probabilities(conf.level), above = checked_above(above, length(table$term))
   )
   posterior <- combination_marginals(fit, combinations)
   list2DF(c(table, summarise_link(fit, posterior, posterior$targets, NULL, request)))
@@ -102,7 +102,7 @@ lgm_derive <- function(fit, ..., conf.level = 0.95, above = NULL, ndraws = 4000)
     values[[name]] <- as.matrix(value) + 0
   }
   table <- derived_labels(values)
-  request$above <- thresholds(above, length(table$term))
+  request$above <- checked_above(above, length(table$term))
   list2DF(c(table, summarise_draws(unname(do.call(cbind, unname(values))), request)))
 }
 

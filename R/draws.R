@@ -66,7 +66,7 @@ latent_quantities <- function(fit, effects) {
     tables <- c(tables, list(random_quantities(fit, layout)))
     designs <- c(designs, report_designs(model))
   }
-  c(bind_columns(tables), list(design = stack_designs(designs, model)))
+  c(stack_tables(tables), list(design = stack_designs(designs, model)))
 }
 
 hyper_draws <- function(fit, plan) {
@@ -76,7 +76,7 @@ hyper_draws <- function(fit, plan) {
     if (!is.null(derive)) draws[, block$hyper_index] <- derive(draws[, block$hyper_index, drop = FALSE])
   }
   free <- free_hypers(fit)
-  hyper_names(fit$model$hypers[free], draws = draws[, free, drop = FALSE])
+  hyper_table(fit$model$hypers[free], draws = draws[, free, drop = FALSE])
 }
 
 # Draws of a design's rows, one draw to a row. `...` are further fields of the engine's task.

@@ -30,7 +30,7 @@ marginal <- function(fit, term) {
   }
   hypers <- hyper_quantities(fit)
   layout <- design_layout(fit$model)
-  latent <- bind_columns(list(fixed_quantities(fit, layout), random_quantities(fit, layout)))
+  latent <- stack_tables(list(fixed_quantities(fit, layout), random_quantities(fit, layout)))
   labels <- list(hyper = row_labels(hypers), latent = row_labels(latent))
   check_option(term, "term", unlist(labels))
   if (term %in% labels$hyper) return(new_marginal(hypers$marginal[[match(term, labels$hyper)]]))

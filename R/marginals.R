@@ -17,7 +17,7 @@ marginals <- function(fit, terms = NULL) {
   known <- unique(c(fixed$term, hypers$term, labels))
   if (!is.null(terms)) check_option(terms, "terms", known, several = TRUE)
   chosen <- function(rows) if (is.null(terms)) rows else lapply(rows, `[`, rows$term %in% terms)
-  list2DF(bind_columns(list(
+  list2DF(stack_tables(list(
     target_densities(fit, chosen(fixed)), hyper_densities(chosen(hypers)),
     target_densities(fit, random_quantities(fit, layout, which(labels %in% terms)))
   )))

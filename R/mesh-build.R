@@ -44,9 +44,9 @@ mesh_2d <- function(locations = NULL, boundary = NULL, max_edge = NULL, cutoff =
   everything <- chart$flatten(everything)
   box <- apply(everything, 2L, range)
   extent <- checked_extent(box)
-  extension <- checked_length(extension, "extension", extent / 4, most = 100 * extent)
+  extension <- checked_number(extension, "extension", extent / 4, most = 100 * extent)
   max_edge <- checked_edges(max_edge, default_edge(everything, extent, NROW(points)), extension)
-  cutoff <- checked_length(cutoff, "cutoff", 0.4 * min(max_edge[1L], extent), most = extent)
+  cutoff <- checked_number(cutoff, "cutoff", 0.4 * min(max_edge[1L], extent), most = extent)
 
   # Rounding away the last digits gives the same triangles in any unit and origin.
   scaled <- function(x) round(x / extent * 2^30) / 2^30
@@ -55,8 +55,8 @@ mesh_2d <- function(locations = NULL, boundary = NULL, max_edge = NULL, cutoff =
   made <- engine("mesh_build", list(
     locations = if (NROW(points)) standard(points), boundary = lapply(rings, standard),
     max_edge = pmax(scaled(max_edge), 2^-30), cutoff = scaled(cutoff), extension = scaled(extension),
-    min_angle = checked_length(min_angle, "min_angle", 21, most = 30),
-    max_vertices = checked_length(max_vertices, "max_vertices", 1e6, most = 1e8)
+    min_angle = checked_number(min_angle, "min_angle", 21, most = 30),
+    max_vertices = checked_number(max_vertices, "max_vertices", 1e6, most = 1e8)
   ))
   if (!length(made$triangles)) abort("`boundary` encloses no area.")
   used <- which(tabulate(made$triangles) > 0L)
@@ -75,11 +75,11 @@ mesh_1d <- function(locations = NULL, max_edge = NULL, extension = NULL, nodes =
   x <- x[!is.na(x)]
   extent <- checked_extent(cbind(if (length(x)) range(x) else c(0, 0)))
   if (!is.null(nodes)) return(new_mesh(cbind(sort(unique(x)))))
-  extension <- checked_length(extension, "extension", extent / 4, most = 100 * extent)
+  extension <- checked_number(extension, "extension", extent / 4, most = 100 * extent)
   max_edge <- checked_edges(max_edge, extent / 100, 0)
   steps <- ceiling(c(extent, extension) / max_edge - 1e-9)
   size <- max(steps[1L], 1) + 2 * steps[2L] + 1
-  if (size > checked_length(max_vertices, "max_vertices", 1e6, most = 1e8)) {
+  if (size > checked_number(max_vertices, "max_vertices", 1e6, most = 1e8)) {
     abort("The mesh is too fine: it needs ", size, " vertices, above `max_vertices`. Raise `max_edge`.")
   }
   margin <- extension * seq_len(steps[2L]) / steps[2L]
@@ -106,7 +106,7 @@ checked_extent <- function(box) {
   extent
 }
 
-checked_length <- function(x, name, default, most) {
+checked_number <- function(x, name, default, most) {
   if (is.null(x)) return(default)
   if (!is_number(x) || x < 0 || x > most) {
     abort(backtick(name), " must be one number from 0 to ", signif(most, 3L), ".")

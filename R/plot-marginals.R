@@ -57,7 +57,7 @@ prior_densities <- function(fit, responses) {
     })
   )
   all <- c(unname(fixed), list(hypers))
-  c(bind_columns(lapply(all, `[[`, "rows")), list(density = do.call(c, lapply(all, `[[`, "density"))))
+  c(stack_tables(lapply(all, `[[`, "rows")), list(density = do.call(c, lapply(all, `[[`, "density"))))
 }
 
 # Far tails, and a prior that towers over the posterior, would flatten the picture.

@@ -10,7 +10,7 @@ predict_curves <- function(fit, rows, times, request, ndraws) {
   count <- length(times)
   grid <- list(row = rep(seq_len(rows$size), each = count), time = rep(as.double(times), rows$size))
   cells <- list(size = rows$size * count, rows = which(grid$row %in% rows$rows))
-  request$above <- thresholds(request$above, cells$size)[cells$rows]
+  request$above <- checked_above(request$above, cells$size)[cells$rows]
   row <- rep(seq_along(rows$rows), each = count)
   curves <- if (is_cox(response) && length(row)) cox_curves else parametric_curves
   summary <- curves(fit, rows, row, grid$time[cells$rows], request, ndraws)

@@ -28,7 +28,7 @@ summarise_rows <- function(fit, rows, request, columns = family_columns(rows, re
     summarise(posterior, posterior$targets, at)
   })
   if (length(known)) tables <- c(tables, list(summarise(fit$posterior, targets[found[known]], known)))
-  lapply(bind_columns(tables), `[`, order(c(new, known)))
+  lapply(stack_tables(tables), `[`, order(c(new, known)))
 }
 
 # The engine's targets for a response's rows in use.

@@ -61,7 +61,7 @@ predict.lgm_fit <- function(object, newdata = NULL, type = "link", ..., terms = 
   }
   if (!is.null(times)) abort("`times` is for `type = \"survival\"` and `type = \"hazard\"`.")
   if (is_total) return(predict_totals(object, rows, by, weights, request, ndraws))
-  request$above <- thresholds(above, rows$size)[rows$rows]
+  request$above <- checked_above(above, rows$size)[rows$rows]
   table <- list2DF(lapply(summarise_rows(object, rows, request), by_user_row, rows))
   if (!inherits(rows$data, "sf")) return(table)
   geometry <- attr(rows$data, "sf_column")
@@ -69,7 +69,7 @@ predict.lgm_fit <- function(object, newdata = NULL, type = "link", ..., terms = 
   sf::st_sf(table, sf_column_name = geometry)
 }
 
-thresholds <- function(above, size) {
+checked_above <- function(above, size) {
   if (is.null(above)) return(NULL)
   if (!is.numeric(above) || !all(is.finite(above)) || !length(above) %in% c(1L, size)) {
     abort("`above` must be a finite number, or one for each of the ", size, " rows of the result.")
@@ -92,7 +92,7 @@ predict_totals <- function(fit, rows, by, weights, request, ndraws) {
     warn("The totals leave out rows with a missing value: ", enumerate(gaps), ".", class = "missing")
   }
   totals <- group_sums(groups$group, groups$size, weights)
-  request$above <- thresholds(request$above, groups$size)
+  request$above <- checked_above(request$above, groups$size)
   summary <- if (is_linear(rows$response, request$type)) {
     design <- design_product(totals, rows_design(rows))
     offset <- if (!is.null(rows$offset)) drop(sparse_times(totals, rows$offset))

@@ -24,12 +24,12 @@ prior_summary.lgm_fit <- function(object, ...) { # nolint
   describe <- function(hyper) {
     if (is.null(hyper$prior)) paste("fixed at", format(hyper$start, digits = 4L)) else format(hyper$prior)
   }
-  hyper_rows <- hyper_names(
+  hyper_rows <- hyper_table(
     hypers, prior = vapply(hypers, describe, ""), default = vapply(hypers, `[[`, NA, "is_default")
   )
   centred <- unlist(lapply(object$model$blocks, centred_hypers))
   hyper_rows$prior[centred] <- paste(hyper_rows$prior[centred], "at the covariates' means")
-  list2DF(bind_columns(c(lapply(object$model$responses, coefficient_priors), list(hyper_rows))))
+  list2DF(stack_tables(c(lapply(object$model$responses, coefficient_priors), list(hyper_rows))))
 }
 
 coefficient_priors <- function(response) {

@@ -10,7 +10,7 @@ coefficient_names <- function(response) paste0(response$prefix %||% "", response
 
 random_quantities <- function(fit, layout, blocks = seq_along(fit$model$blocks)) {
   offsets <- node_offsets(fit$model)
-  bind_columns(lapply(blocks, function(k) {
+  stack_tables(lapply(blocks, function(k) {
     block <- fit$model$blocks[[k]]
     nodes <- block_nodes(block)
     rows <- layout$blocks[[k]]
@@ -31,7 +31,7 @@ hyper_quantities <- function(fit) {
     if (!is.null(derive)) marginals[block$hyper_index] <- derived_marginals(fit, block$hyper_index, derive)
   }
   free <- free_hypers(fit)
-  hyper_names(fit$model$hypers[free], marginal = marginals[free])
+  hyper_table(fit$model$hypers[free], marginal = marginals[free])
 }
 
 # The positions of the hyperparameters that are not fixed.
@@ -40,7 +40,7 @@ free_hypers <- function(fit) which(lengths(fit$posterior$hypers) > 0L)
 # The values of the fit's `design` or `hyper_sample`, with a row for each hyperparameter.
 hyper_points <- function(fit, points) matrix(points$values, length(fit$model$hypers), length(points$weights))
 
-hyper_names <- function(hypers, ...) {
+hyper_table <- function(hypers, ...) {
   new_quantities("hyper", vapply(hypers, `[[`, "", "term"), vapply(hypers, `[[`, "", "level"), ...)
 }
 
@@ -83,7 +83,7 @@ new_quantities <- function(effect, term, level, ...) {
 }
 
 # Lists of columns, one below the other.
-bind_columns <- function(tables) {
+stack_tables <- function(tables) {
   if (length(tables) == 1L) return(tables[[1L]])
   if (length(tables) == 0L) return(new_quantities("random", character(), character(), target = integer()))
   columns <- names(tables[[1L]])

@@ -5,7 +5,7 @@ threshold_summaries <- function(fit, probabilities) {
   if (length(responses) == 0L) abort("`effects = \"thresholds\"` is for fits with `family_ordinal()`.")
   count <- min(max(round(1e8 / max(node_offsets(fit$model))), 1000), 20000)
   plan <- with_seed(1L, plan_draws(fit, count))
-  bind_columns(lapply(responses, function(response) {
+  stack_tables(lapply(responses, function(response) {
     fixed <- response$fixed
     intercept <- coefficient_design(fit$model, fixed, t(as.double(fixed$names == "(Intercept)")))
     gaps <- cbind(0, t(plan$hypers[response$hyper_index, , drop = FALSE]))

@@ -42,7 +42,7 @@ tidy.lgm_fit <- function(x, effects = c("fixed", "hyper"), conf.level = 0.95, co
   probabilities <- interval_probabilities(conf.level)
   layout <- design_layout(x$model)
   details <- if ("random" %in% effects) c("index", "group", "coefficient")
-  list2DF(bind_columns(lapply(effects, function(effect) {
+  list2DF(stack_tables(lapply(effects, function(effect) {
     rows <- switch(effect,
       fixed = fixed_quantities(x, layout), hyper = hyper_quantities(x), random = random_quantities(x, layout),
       threshold = threshold_summaries(x, probabilities)

@@ -1,4 +1,15 @@
-source("bench/timing.R")
+# Prints a row of a Markdown table as soon as it is known.
+table_row <- function(...) {
+  cells <- lapply(c(list(), ...), function(x) {
+    if (is.na(x)) "" else if (is.numeric(x)) format(signif(x, 3), big.mark = ",", scientific = FALSE) else x
+  })
+  cat("|", paste(cells, collapse = " | "), "|\n")
+}
+
+table_head <- function(...) {
+  table_row(...)
+  cat("|", strrep("---|", length(c(...))), "\n", sep = "")
+}
 
 print_markdown <- function(table) {
   table_head(names(table))

@@ -4,6 +4,7 @@
 # The sections are the files of bench/speed. All of them take about 20 minutes on two cores.
 library(lapwing)
 options(lapwing.threads = 2, lapwing.progress = FALSE)
+source("bench/markdown.R")
 source("bench/timing.R")
 source("bench/inputs.R")
 

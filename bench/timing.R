@@ -40,16 +40,3 @@ measure_process <- function(name, size, seed) {
   input <- get("inputs")[[name]](size)
   c(seconds = seconds(function() fit_and_summarise(input)), megabytes = peak() - idle)
 }
-
-# Prints a row of a Markdown table as soon as it is known.
-table_row <- function(...) {
-  cells <- lapply(c(list(), ...), function(x) {
-    if (is.na(x)) "" else if (is.numeric(x)) format(signif(x, 3), big.mark = ",", scientific = FALSE) else x
-  })
-  cat("|", paste(cells, collapse = " | "), "|\n")
-}
-
-table_head <- function(...) {
-  table_row(...)
-  cat("|", strrep("---|", length(c(...))), "\n", sep = "")
-}

@@ -19,8 +19,8 @@ new_hyper <- function(name, given, default, lower = 0, upper = Inf, start = 1, l
 }
 
 # The sd of something that typically varies by `scale`. By default it is about exponential with that mean.
-sd_hyper <- function(given, scale, name = "sd", start = 0.4 * scale, ...) {
-  new_hyper(name, given, prior_pc_sd(3 * scale, 0.05), 0, Inf, start, ...)
+sd_hyper <- function(given, scale, start, ...) {
+  new_hyper("sd", given, prior_pc_sd(3 * scale, 0.05), 0, Inf, start, ...)
 }
 
 hyper_task <- function(hyper) {

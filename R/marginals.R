@@ -23,7 +23,8 @@ marginals <- function(fit, terms = NULL) {
   )))
 }
 
-target_densities <- function(fit, rows, points = 101L) {
+target_densities <- function(fit, rows) {
+  points <- 101L
   task <- list(marginals = fit$posterior$marginals, targets = rows$target, points = points)
   density_columns(rows, rep(points, length(rows$target)), engine("density", task, fit$control$threads))
 }

@@ -8,7 +8,7 @@ enumerate <- function(x, most = 5L) {
 
 backtick <- function(x) paste0("`", x, "`")
 
-count_of <- function(n, one, many = paste0(one, "s")) paste(n, if (n == 1) one else many)
+count_of <- function(n, noun) paste0(n, " ", noun, if (n != 1) "s")
 
 percent_labels <- function(probabilities, gap = "") paste0(signif(100 * probabilities, 6L), gap, "%")
 

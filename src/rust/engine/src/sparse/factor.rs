@@ -29,6 +29,7 @@ impl Factor {
         Self { values: vec![0.0; symbolic.factor_len()], symbolic, workspace: Vec::new(), log_det: f64::NAN }
     }
 
+    #[cfg(test)]
     pub fn symbolic(&self) -> &Symbolic {
         &self.symbolic
     }

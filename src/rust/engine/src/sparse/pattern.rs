@@ -73,10 +73,6 @@ impl Pattern {
 
     /// The row of each entry.
     #[inline]
-    pub fn rows(&self) -> &[u32] {
-        &self.rows
-    }
-
     /// The (row, column) of each entry.
     pub fn pairs(&self) -> impl Iterator<Item = (u32, u32)> + Clone + '_ {
         (0..self.size()).flat_map(|j| self.rows[self.column(j)].iter().map(move |&i| (i, j as u32)))

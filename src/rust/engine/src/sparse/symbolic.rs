@@ -177,11 +177,6 @@ impl Symbolic {
         self.multipliers.sort_by_key(|multiplier| multiplier.column);
     }
 
-    /// The number of nodes.
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
     /// The multiplications and additions that one factorisation needs, stored zeros aside.
     pub fn flops(&self) -> f64 {
         self.flops

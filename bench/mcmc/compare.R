@@ -27,7 +27,7 @@ errors <- function(rows, reference) {
   replace(found, is.na(found), Inf)
 }
 
-judge <- function(name, case) {
+case_row <- function(name, case) {
   reference <- read.csv(reference_path(name), colClasses = c(level = "character"))
   d <- case$data()
   warned <- character()
@@ -58,7 +58,7 @@ judge <- function(name, case) {
 
 chosen <- chosen_cases(setdiff(arguments, c("--rows", "--check")))
 invisible(lgm(extra ~ group + (1 | ID), sleep)) # Loads the code before anything is timed.
-results <- do.call(rbind, Map(judge, names(chosen), chosen))
+results <- do.call(rbind, Map(case_row, names(chosen), chosen))
 print_markdown(results)
 within <- results$verdict == "within"
 cat(sum(within), "of", length(within), "cases are within their limits, with no warning.\n")

@@ -22,7 +22,7 @@ test_that("an unknown noise sd has its conjugate posterior", {
 
 test_that("marginals() integrate to one and to tidy()'s means", {
   densities <- marginals(fit, c("x", "iid(g).sd", "iid(g)"))
-  table <- tidy(fit, c("fixed", "hyper", "random"))[-1, ]
+  table <- everything(fit)[-1, ]
   curves <- split(densities, paste(densities$term, densities$level))[paste(table$term, table$level)]
   moment <- function(curve, power) {
     height <- curve$density * curve$x^power

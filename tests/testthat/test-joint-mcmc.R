@@ -1,7 +1,7 @@
 # The references are long JAGS runs, made by jags/run.R.
 beside_jags <- function(fit, file) {
   reference <- read.csv(testthat::test_path("jags", file), colClasses = c(level = "character"))
-  table <- tidy(fit, c("fixed", "hyper", "random"))
+  table <- everything(fit)
   table <- table[match(paste(reference$term, reference$level), paste(table$term, table$level)), ]
   list(lapwing = table, jags = data.frame(estimate = reference$mean, std.error = reference$sd))
 }

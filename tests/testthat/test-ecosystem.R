@@ -44,6 +44,7 @@ test_that("pp_check() compares the observations with their replicates", {
 
 test_that("emmeans gives what it does for lm() and glm()", {
   skip_if_not_installed("emmeans")
+  skip_if_not_installed("coda")
   d <- grouped_counts()
   degree <- 2
   peer <- lm(v ~ f * poly(x, degree) + factor(g > 6), d, subset = z > 0.1)

@@ -8,6 +8,7 @@ output_of <- function(code, kilobytes = "unlimited") {
 }
 
 test_that("Ctrl-C stops long calls and leaves R usable", {
+  skip_on_cran() # a loaded machine can outlast the patience below
   skip_on_os("windows")
   session <- callr::r_session$new(wait_timeout = 60000)
   withr::defer(session$kill())

@@ -75,3 +75,20 @@ test_that("bad priors and values are refused by name", {
   expect_error(positive(prior_custom(function(x) c(1, 2))), "one number")
   expect_equal(format(prior_pc_sd(2, 0.1)), "prior_pc_sd(upper = 2, prob = 0.1)")
 })
+
+test_that("a posterior whose mode is the cusp of prior_pc_cor() matches quadrature", {
+  prior <- prior_pc_cor(0.5, 0.1)
+  rho <- seq(-0.9975, 0.9975, by = 0.005)
+  for (seed in c(4, 9)) {
+    set.seed(seed)
+    d <- data.frame(t = 1:20, y = rnorm(20))
+    evidence <- vapply(rho, function(r) {
+      gaussian_posterior(d$y, diag(20), 0.25 * r^abs(outer(d$t, d$t, "-")), 1)$log_evidence
+    }, 0)
+    weights <- proportions(exp(evidence) * density_of(correlation(prior))(rho))
+    mean <- sum(weights * rho)
+    fit <- lgm(y ~ 0 + ar1(t, sd = 0.5, rho = prior), d, family_gaussian(sd = 1))
+    exact <- list2DF(list(estimate = mean, std.error = sqrt(sum(weights * (rho - mean)^2))))
+    expect_same_posterior(tidy(fit), exact, 0.04)
+  }
+})

@@ -34,6 +34,7 @@ impl Hyperparameter {
         if !task.has("prior") {
             return Ok(Self { start, range, prior: None });
         }
+        let range = penalised::cusp(task.get("prior"))?.map_or(range, Range::Cusped);
         // A prior may have narrowed the range so that the start is outside it.
         let start = if range.to_internal(start).is_finite() { start } else { range.at(0.0.into()).x.value() };
         Ok(Self { start, range, prior: Some(Prior::read(task.get("prior"))?) })
@@ -88,6 +89,7 @@ impl Hyperparameter {
         let start = self.to_internal(self.start);
         match self.range {
             Range::Between(..) => ((start - 1.0).min(-REACH), (start + 1.0).max(REACH)),
+            Range::Cusped(_) => ((start - 1.0).min(-0.5 * REACH), (start + 1.0).max(0.5 * REACH)),
             Range::Beyond(..) => (start - REACH, start + REACH),
             Range::Everywhere(_) => (start - 1e8, start + 1e8),
         }

@@ -46,6 +46,12 @@ pub fn correlation(task: &Value) -> Result<LogDensity> {
     }))
 }
 
+/// The rate in the logit, about 2ρ, at which the log density falls away from a base of ρ = 0.
+pub fn cusp(task: &Value) -> Result<Option<f64>> {
+    let has_cusp = task.text("kind")? == "pc_cor" && !task.flag("base")?;
+    has_cusp.then(|| Ok(0.5 * task.number("rate")?)).transpose()
+}
+
 /// The logit of the relative distance is a cubic spline in logit φ, with evenly spaced knots and straight
 /// tails.
 pub fn mixing(task: &Value) -> Result<LogDensity> {

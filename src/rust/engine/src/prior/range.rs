@@ -1,11 +1,16 @@
 //! The map from the real line onto a parameter's range.
 
+use std::f64::consts::LN_2;
+
 use crate::math::{Dual, Scalar};
 
 #[derive(Clone, Copy)]
 pub enum Range {
     /// A logit between two bounds.
     Between(f64, f64),
+    /// A correlation whose log prior has a cusp at zero, falling at this rate r in the logit t. With
+    /// t = θ + sign(θ) ln cosh(rθ) / r the Jacobian cancels the cusp, so that θ has a smooth density.
+    Cusped(f64),
     /// The log of the distance from one bound, on the side that the sign gives.
     Beyond(f64, f64),
     /// The parameter in units of this size.
@@ -36,7 +41,7 @@ impl Range {
     }
 
     pub fn is_bounded(self) -> bool {
-        matches!(self, Self::Between(..))
+        matches!(self, Self::Between(..) | Self::Cusped(_))
     }
 
     pub fn at(self, theta: Dual) -> Point {
@@ -50,6 +55,13 @@ impl Range {
                 };
                 (x, below + above + width.ln(), width)
             }
+            Self::Cusped(rate) => {
+                let sign = f64::from(theta.value() > 0.0) - f64::from(theta.value() < 0.0);
+                let size = theta * (sign * rate);
+                let log_slope = -(size * -2.0).ln_1p_exp() + LN_2;
+                let point = Self::Between(-1.0, 1.0).at(theta + (size - log_slope) * (sign / rate));
+                return Point { log_jacobian: point.log_jacobian + log_slope, ..point };
+            }
             Self::Beyond(bound, sign) => (theta.exp() * sign + bound, theta, f64::INFINITY),
             Self::Everywhere(unit) => (theta * unit, unit.ln().into(), f64::INFINITY),
         };
@@ -60,6 +72,10 @@ impl Range {
     pub fn to_internal(self, x: f64) -> f64 {
         match self {
             Self::Between(lower, upper) => ((x - lower) / (upper - x)).ln(),
+            Self::Cusped(rate) => {
+                let logit = Self::Between(-1.0, 1.0).to_internal(x);
+                0.5 * (logit + (-(-rate * logit.abs()).exp_m1()).ln_1p().copysign(logit) / rate)
+            }
             Self::Beyond(bound, sign) => ((x - bound) * sign).ln(),
             Self::Everywhere(unit) => x / unit,
         }

@@ -24,7 +24,7 @@ identify_blocks <- function(blocks, designs, fixed) {
   if (any(is_auto) && length(fixed) > 0L) span <- add_fixed(span, fixed)
   for (k in intrinsic[is_auto]) {
     freed <- release_means(blocks[[k]], roles[[k]], designs[[k]], span)
-    found <- add_flat(span, freed$flat, designs[[k]], blocks[[k]]$label, k == last)
+    found <- add_flat(span, freed$flat, freed$design, blocks[[k]]$label, k == last)
     pins <- freed$kept
     if (ncol(found$redundant) > 0L) {
       chosen <- pinned_combinations(found$redundant, has_many_directions(blocks[[k]], roles[[k]]))
@@ -70,27 +70,44 @@ refuse_improper <- function(label, why) {
 # `kept` are the other sums, `flat` the flat directions, and `pins` the constraints that would remove each.
 release_means <- function(block, role, design, span) {
   flat <- block_rows(block, "flat")
-  unchanged <- list(block = block, kept = sparse_empty(0L, block$size), flat = flat, pins = flat)
+  kept <- sparse_empty(0L, block$size)
+  unchanged <- list(block = block, design = design, kept = kept, flat = flat, pins = flat)
   sides <- block$sides
   if (sides[[role]]$structure$means$dim[1L] == 0L || has_basis(sides)) return(unchanged)
-  copies <- over_sides(names(sides), function(name) {
-    size <- sides[[name]]$structure$size
-    if (name %in% c("scale", "by")) sparse_diagonal(size) else sum_row(size)
-  })
-  image <- image_of(design, copies)
+  image <- image_of(design, copy_sums(sides))
   squares <- image_squares(image)
   lost <- squares - colSums(coordinates(span, image)^2) > span_tolerance * squares
   if (!any(lost)) return(unchanged)
+  structure <- sides[[role]]$structure
+  graph <- sides[[role]]$nodes[["graph"]]
+  if (length(unique(graph$component)) > 1L) {
+    sides[[role]]$embedding <- sparse_indicator(seq_len(structure$size), structure$size + 1L)
+    design <- sparse_product(design, old_node_positions(sides))
+    block$sides[[role]]$structure <- structure <- with_common_mean(structure, graph)
+    block <- with_sides(block, block$sides)
+    flat <- block_rows(block, "flat")
+  }
+  copies <- copy_sums(block$sides)
   means <- block_rows(block, "means")
   sums <- block_rows(block, "constraints")
   copy <- copies$i[match(means$j[match(seq_len(means$dim[1L]), means$i)], copies$j)]
   released <- lost[copy] & image_squares(image_of(design, means)) > 0
-  block$sides[[role]]$structure <- unconstrain(sides[[role]]$structure)
+  structure$constraints <- structure$ties %||% sparse_empty(0L, structure$size)
+  structure$flat <- sparse_rbind(structure$means, structure$flat)
+  block$sides[[role]]$structure <- structure
+  block$holds_mean <- TRUE
   list(
-    block = block, kept = sparse_rows(sums, which(!released)),
+    block = block, design = design, kept = sparse_rows(sums, which(!released)),
     flat = sparse_rbind(sparse_rows(means, which(released)), flat),
     pins = sparse_rbind(sparse_rows(sums, which(released)), flat)
   )
+}
+
+copy_sums <- function(sides) {
+  over_sides(names(sides), function(name) {
+    size <- sides[[name]]$structure$size
+    if (name %in% c("scale", "by")) sparse_diagonal(size) else sum_row(size)
+  })
 }
 
 # The `redundant` combinations (columns) of flat directions, and the `span` with them if it is still needed.

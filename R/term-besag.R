@@ -94,6 +94,32 @@ bym2_model <- c(on_regions, list(
   }
 ))
 
+# A graph in several pieces has one mean m to keep. The nodes less m have the old precision and, as `ties`,
+# the old constraints; the sum that can be lifted is m = 0. A last node holds m times the root of the number
+# of islands, a unit at which the flat direction has density 1 in orthonormal coordinates of the regions.
+with_common_mean <- function(structure, graph) {
+  size <- structure$size + 1L
+  islands <- which(graph_degrees(graph) == 0L)
+  unit <- sqrt(max(length(islands), 1e-8))
+  # The last matrix is the Besag model's, on the last nodes.
+  links <- sparse_matrix(
+    rep(size, length(islands) + 1L), c(islands + structure$size - graph$size, size),
+    c(rep(-1 / unit, length(islands)), length(islands) > 0L), c(size, size)
+  )
+  matrices <- lapply(structure$matrices, sparse_embed, c(size, size))
+  matrices[[length(matrices)]] <- sparse_add(matrices[[length(matrices)]], links)
+  old <- seq_len(structure$size)
+  less_mean <- sparse_add(sparse_indicator(old, size), sparse_matrix(old, old * 0L + size, -1 / unit, NULL))
+  mean <- sparse_scale(sum_row(size), c(rep(1, structure$size), unit))
+  rest <- sparse_entries(mean, !mean$j %in% structure$null$j)
+  changes <- list(
+    size = size, matrices = matrices, means = mean, constraints = sparse_indicator(size, size),
+    ties = sparse_compact(sparse_product(structure$constraints, less_mean)), flat = sparse_empty(0L, size),
+    null = sparse_rbind(sparse_embed(structure$null, structure$null$dim + 0:1), rest)
+  )
+  replace(structure, names(changes), changes)
+}
+
 # The distance of prior_pc_mixing() on a coarse grid. It needs no eigenvalues: the sum of
 # log(1 + phi (gamma - 1)) is log|(1 - phi) R + phi I| - log|R|, less log(phi) for each null vector of R.
 mixing_distance <- function(besag) {

@@ -26,7 +26,7 @@
 #' @section Constraints:
 #' An intrinsic term (a walk, `besag()`) has directions in which its prior is flat. Under `"auto"` it sums to
 #' zero, with two adjustments. It keeps a mean that nothing else supplies, as in `0 + rw1(t)`, or
-#' `besag(region, by = x)` without `x`; each connected component then has its own. And a flat direction that
+#' `besag(region, by = x)` without `x`; a graph's components and islands share that mean. And a flat direction that
 #' the fixed effects or an earlier term span, such as the slope in `x + rw2(x)`, is constrained away. A flat
 #' direction that no row informs is an error. A term with over 100 flat directions counts as the last, and
 #' loses such a direction at its first level alone, as a factor does under treatment contrasts.

@@ -146,3 +146,29 @@ test_that("a redundant slope changes no prediction, however many levels share it
     expect_equal(predict(both), predict(alone), tolerance = 1e-5)
   }
 })
+
+test_that("a graph's components and islands share a mean that the formula lacks", {
+  d <- transform(grouped_counts(), v = v + 50, far = g %% 2 == 0)
+  vague <- prior_normal(0, 1e4)
+  known <- family_gaussian(sd = 1)
+  # Regions 10 to 12 are islands, or a third component.
+  for (from in list(c(1:4, 6:8), c(1:4, 6:8, 10:11))) {
+    w <- matrix(0, 12, 12)
+    w[cbind(c(from, from + 1), c(from + 1, from))] <- 1
+    pairs <- list(
+      c(v ~ 0 + besag(g, graph = w, sd = 1), v ~ besag(g, graph = w, sd = 1)),
+      c(v ~ 0 + bym2(g, graph = w, sd = 2, phi = 0.4), v ~ bym2(g, graph = w, sd = 2, phi = 0.4)),
+      c(v ~ besag(g, graph = w, sd = 1, effects = ~x, cor = 0.3), v ~ x + besag(g, graph = w, sd = 1,
+        effects = ~x, cor = 0.3
+      ))
+    )
+    for (pair in pairs) {
+      kept <- lgm(pair[[1]], d, known, prior_intercept = if (attr(terms(pair[[1]]), "intercept")) vague)
+      written <- lgm(pair[[2]], d, known, prior = vague, prior_intercept = vague)
+      expect_same_posterior(predict(kept), predict(written), 1e-5)
+      # A flat mean has density 1 along the unit vector, which is sqrt(12) for each region's share.
+      gain <- glance(kept)$log_marginal_likelihood - glance(written)$log_marginal_likelihood
+      expect_equal(gain, log(sqrt(12)) - dnorm(0, 0, 1e4, log = TRUE), tolerance = 1e-5)
+    }
+  }
+})

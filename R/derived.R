@@ -114,9 +114,12 @@ vcov.lgm_fit <- function(object, ...) {
   table <- tidy(object, "fixed")
   size <- nrow(table)
   if (size == 0L) return(matrix(0, 0L, 0L))
-  task <- revisit_task(object, object$model, latent_quantities(object, "fixed")$design)
-  covariance <- matrix(run_on_model(object$model, "covariance", task, object$control), size)
+  covariance <- design_covariance(object, object$model, latent_quantities(object, "fixed")$design)
   # The marginals' sds have corrections that the Gaussian approximations lack.
   factors <- table$std.error / sqrt(diag(covariance))
   structure(covariance * tcrossprod(factors), dimnames = list(table$term, table$term))
+}
+
+design_covariance <- function(fit, model, design) {
+  matrix(run_on_model(model, "covariance", revisit_task(fit, model, design), fit$control), design$rows)
 }

@@ -10,14 +10,15 @@
 #' | emmeans | `emmeans()`, `emtrends()` and all that follows | `coef()` and `vcov()` |
 #' | marginaleffects | `predictions()`, `comparisons()`, `slopes()` and their averages | [posterior_epred()] |
 #'
-#' emmeans sees the fixed effects alone, with latent terms and offsets at zero. It takes their posterior as
-#' Gaussian, unless it is given `ndraws`. Its functions and those of marginaleffects take `response`.
+#' emmeans sees the population-level predictor: the fixed effects, the offset, and walks without a `group`
+#' (`rw1()`, `rw2()`, `rw2d()`), whose indices join the reference grid. Other latent terms are at zero, and
+#' `offset = 0` gives rates. It takes the posterior as Gaussian, unless it is given `ndraws`. Its functions
+#' and those of marginaleffects take `response`.
 #'
-#' marginaleffects must be told of the class, by `options(marginaleffects_model_classes = "lgm_fit")`. It
-#' compares predictions from separate calls, so these all start from one `seed`, which like `ndraws` and
-#' `terms` may be given to its functions. Its `type` is `"response"`, `"link"` or `"predictive"`. With
-#' several responses it needs `newdata` and `variables`. Make the index of a random effect a factor, or it
-#' takes slopes in that too.
+#' Loading lapwing adds its class to the option `marginaleffects_model_classes`. marginaleffects compares
+#' predictions from separate calls, so these all start from one `seed`, which like `ndraws` and `terms` may be
+#' given to its functions. Its `type` is `"response"`, `"link"` or `"predictive"`. With several responses it
+#' needs `newdata` and `variables`. Make the index of a random effect a factor, or it takes its slope too.
 #' @param x,object A fit from [lgm()].
 #' @param ... For `loo()`, `waic()` and `pp_check()`, passed on to that package.
 #' @param ndraws The number of draws.
@@ -86,46 +87,6 @@ pp_check.lgm_fit <- function(object, fun = "dens_overlay", ..., ndraws = 50, res
   fun(columns[[1L]], draw_rows(object, rows, "predictive", ndraws, prior)[, seen, drop = FALSE], ...)
 }
 
-#' @exportS3Method emmeans::recover_data
-recover_data.lgm_fit <- function(object, data = NULL, response = NULL, ...) {
-  rows <- prediction_rows(object, response)
-  response <- rows$response
-  terms <- response$fixed$terms
-  environment(terms) <- response$scope
-  attr(terms, "predvars") <- as.call(c(quote(list), unname(response$parts[[1L]]$variables)))
-  if (is.null(data)) {
-    values <- lapply(stats::setNames(nm = all.vars(terms)), function(name) {
-      evaluate(as.name(name), rows$data, response$scope)
-    })
-    # Anything shorter than the data is a setting, such as the degree of a polynomial.
-    is_column <- vapply(values, NROW, 0L) >= max(rows$selected, rows$size)
-    data <- lapply(
-      values[is_column], function(value) take_rows(at_data_rows(value, rows), response$informative)
-    )
-    data <- structure(data, class = "data.frame", row.names = seq_along(response$informative))
-    settings <- names(values)[!is_column]
-  } else {
-    settings <- setdiff(all.vars(terms), names(data))
-  }
-  call <- call("lgm", formula = response$observation$formula)
-  emmeans::recover_data(call, terms, NULL, data = droplevels(data), params = settings)
-}
-
-#' @exportS3Method emmeans::emm_basis
-emm_basis.lgm_fit <- function(object, trms, xlev, grid, response = NULL, ndraws = NULL, ...) {
-  response <- choose_response(object$model, response)
-  values <- lapply(response$parts[[1L]]$variables, evaluate, grid, response$scope, nrow(grid))
-  names <- coefficient_names(response)
-  family <- response$observation$family
-  basis <- list(
-    X = fixed_matrix(response$fixed, values, nrow(grid)), bhat = coef(object)[names], nbasis = matrix(NA),
-    V = vcov(object)[names, names, drop = FALSE], dffun = function(k, dfargs) Inf, dfargs = list(),
-    misc = emmeans::.std.link.labels(list(family = family$name, link = family$link), list())
-  )
-  if (!is.null(ndraws)) basis$post.beta <- lgm_draws(object, ndraws, "fixed")[, names, drop = FALSE]
-  basis
-}
-
 #' @exportS3Method marginaleffects::get_predict
 get_predict.lgm_fit <- function(model, newdata = NULL, type = "response", ndraws = 1000, terms = NULL,
                                 response = NULL, seed = 1, ...) {
@@ -153,3 +114,8 @@ get_coef.lgm_fit <- function(model, ...) coef(model)
 get_vcov.lgm_fit <- function(model, ...) NULL
 
 # nolint end
+
+# marginaleffects accepts only the classes that it knows and those in this option.
+.onLoad <- function(libname, pkgname) {
+  options(marginaleffects_model_classes = union(getOption("marginaleffects_model_classes"), "lgm_fit"))
+}

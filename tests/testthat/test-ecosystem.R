@@ -62,10 +62,27 @@ test_that("emmeans gives what it does for lm() and glm()", {
   expect_equal(means(fit, type = "response", response = "b", ndraws = 2000)$rate, rates, tolerance = 0.02)
 })
 
+test_that("emmeans counts offsets and walks, and refuses to drop a mean", {
+  skip_if_not_installed("emmeans")
+  d <- transform(grouped_counts(), t = round(10 * z))
+  means <- function(model, ...) summary(suppressMessages(emmeans::emmeans(model, ...)))
+  peer <- glm(y ~ f + offset(log(e)), poisson(), d)
+  fit <- lgm(formula(peer), d, poisson())
+  expect_equal(
+    means(fit, "f", at = list(e = 3))$emmean, means(peer, "f", offset = log(3))$emmean, tolerance = 0.02
+  )
+  expect_equal(means(fit, "f", offset = 0)$emmean, means(peer, "f", offset = 0)$emmean, tolerance = 0.02)
+
+  fit <- lgm(I(v + 100) ~ 0 + x + rw2(t, by = f) + (1 | g), d)
+  table <- means(fit, c("f", "t"), at = list(t = c(2, 12), x = 1))
+  expected <- predict(fit, cbind(table[c("f", "t")], x = 1), terms = c("fixed", "rw2(t):f"))
+  expect_moments(expected, table$emmean, table$SE, 0.01)
+  expect_equal(means(fit, "f", ndraws = 500)$emmean, means(fit, "f")$emmean, tolerance = 1e-3)
+  expect_refused(means(lgm(v ~ 0 + x + besag(g, graph = cbind(1:11, 2:12)), d), "x"), "holds a mean")
+})
+
 test_that("marginaleffects averages over joint draws", {
   skip_if_not_installed("marginaleffects")
-  old <- options(marginaleffects_model_classes = "lgm_fit")
-  on.exit(options(old))
   d <- grouped_counts()
   fit <- lgm(y ~ x + f + iid(g), d, poisson())
   slope <- marginaleffects::avg_slopes(fit, variables = "x", type = "link")

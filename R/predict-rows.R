@@ -59,6 +59,10 @@ read_newdata <- function(newdata, response, parts, offset) {
 
 evaluate_new <- function(expression, newdata, response) {
   require_columns(list(expression), newdata, response)
+  # poly(x, z) would take a single z for its degree.
+  if (nrow(newdata) == 1L && is.call(expression) && call_name(expression) == "poly") {
+    return(take_rows(evaluate(expression, newdata[c(1L, 1L), , drop = FALSE], response$scope, 2L), 1L))
+  }
   evaluate(expression, newdata, response$scope, nrow(newdata))
 }
 

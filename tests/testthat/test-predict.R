@@ -219,3 +219,9 @@ test_that("bad requests are refused", {
     predict(fit, transform(d, x = replace(x, 2, NA)), weights = 1), class = "lapwing_warning_missing"
   )
 })
+
+test_that("a polynomial in two variables is predicted at one row", {
+  d <- grouped_counts()
+  fit <- lgm(v ~ poly(x, z, degree = 2), d)
+  expect_same_posterior(predict(fit, d[3, ]), predict(fit)[3, ])
+})

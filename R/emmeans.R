@@ -86,12 +86,19 @@ coefficient_basis <- function(fit, response, grid, ndraws) {
   basis
 }
 
-# Each row of the grid is a parameter of its own.
+# The parameters are the predictor's coordinates in an orthonormal basis of the grid's design.
 row_basis <- function(fit, rows, ndraws) {
+  design <- rows_design(rows)
+  columns <- lapply(design$sparse, function(piece) {
+    used <- unique(piece$j)
+    sparse_to_dense(sparse_matrix(piece$i, match(piece$j, used), piece$x, c(design$rows, length(used))))
+  })
+  span <- qr(do.call(cbind, c(list(design$dense), columns)), tol = 1e-10)
+  x <- qr.Q(span)[, seq_len(span$rank), drop = FALSE]
   basis <- list(
-    X = diag(rows$size), bhat = summarise_rows(fit, rows, list(type = "link"))$estimate,
-    V = design_covariance(fit, rows$model, rows_design(rows))
+    X = x, bhat = drop(summarise_rows(fit, rows, list(type = "link"))$estimate %*% x),
+    V = design_covariance(fit, rows$model, design_product(as_sparse(t(x)), design))
   )
-  if (!is.null(ndraws)) basis$post.beta <- draw_rows(fit, rows, "link", ndraws, FALSE)
+  if (!is.null(ndraws)) basis$post.beta <- draw_rows(fit, rows, "link", ndraws, FALSE) %*% x
   basis
 }

@@ -50,14 +50,15 @@ These methods are registered when their package is loaded.
 }
 
 
-emmeans sees the fixed effects alone, with latent terms and offsets at zero. It takes their posterior as
-Gaussian, unless it is given \code{ndraws}. Its functions and those of marginaleffects take \code{response}.
+emmeans sees the population-level predictor: the fixed effects, the offset, and walks without a \code{group}
+(\code{rw1()}, \code{rw2()}, \code{rw2d()}), whose indices join the reference grid. Other latent terms are at zero, and
+\code{offset = 0} gives rates. It takes the posterior as Gaussian, unless it is given \code{ndraws}. Its functions
+and those of marginaleffects take \code{response}.
 
-marginaleffects must be told of the class, by \code{options(marginaleffects_model_classes = "lgm_fit")}. It
-compares predictions from separate calls, so these all start from one \code{seed}, which like \code{ndraws} and
-\code{terms} may be given to its functions. Its \code{type} is \code{"response"}, \code{"link"} or \code{"predictive"}. With
-several responses it needs \code{newdata} and \code{variables}. Make the index of a random effect a factor, or it
-takes slopes in that too.
+Loading lapwing adds its class to the option \code{marginaleffects_model_classes}. marginaleffects compares
+predictions from separate calls, so these all start from one \code{seed}, which like \code{ndraws} and \code{terms} may be
+given to its functions. Its \code{type} is \code{"response"}, \code{"link"} or \code{"predictive"}. With several responses it
+needs \code{newdata} and \code{variables}. Make the index of a random effect a factor, or it takes its slope too.
 }
 \examples{
 \dontshow{if (requireNamespace("emmeans", quietly = TRUE) && requireNamespace("loo", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -26,10 +26,10 @@
 #' @section Constraints:
 #' An intrinsic term (a walk, `besag()`) has directions in which its prior is flat. Under `"auto"` it sums to
 #' zero, with two adjustments. It keeps a mean that nothing else supplies, as in `0 + rw1(t)`, or
-#' `besag(region, by = x)` without `x`; a graph's components and islands share that mean. And a flat direction that
-#' the fixed effects or an earlier term span, such as the slope in `x + rw2(x)`, is constrained away. A flat
-#' direction that no row informs is an error. A term with over 100 flat directions counts as the last, and
-#' loses such a direction at its first level alone, as a factor does under treatment contrasts.
+#' `besag(region, by = x)` without `x`; a graph's components and islands share that mean. And a flat direction
+#' that the fixed effects or an earlier term span, such as the slope in `x + rw2(x)`, is constrained away. A
+#' flat direction that no row informs is an error. A term with over 100 flat directions counts as the last,
+#' and loses such a direction at its first level alone, as a factor does under treatment contrasts.
 #'
 #' With `group`, each side's constraints hold at every level of the other, and two intrinsic sides have their
 #' whole null space constrained. That gives the space-time interactions of Knorr-Held (2000):

@@ -33,10 +33,10 @@ column for each of the term's own nodes, for \eqn{Cx = 0}. It holds for each eff
 
 An intrinsic term (a walk, \code{besag()}) has directions in which its prior is flat. Under \code{"auto"} it sums to
 zero, with two adjustments. It keeps a mean that nothing else supplies, as in \code{0 + rw1(t)}, or
-\code{besag(region, by = x)} without \code{x}; a graph's components and islands share that mean. And a flat direction that
-the fixed effects or an earlier term span, such as the slope in \code{x + rw2(x)}, is constrained away. A flat
-direction that no row informs is an error. A term with over 100 flat directions counts as the last, and
-loses such a direction at its first level alone, as a factor does under treatment contrasts.
+\code{besag(region, by = x)} without \code{x}; a graph's components and islands share that mean. And a flat direction
+that the fixed effects or an earlier term span, such as the slope in \code{x + rw2(x)}, is constrained away. A
+flat direction that no row informs is an error. A term with over 100 flat directions counts as the last,
+and loses such a direction at its first level alone, as a factor does under treatment contrasts.
 
 With \code{group}, each side's constraints hold at every level of the other, and two intrinsic sides have their
 whole null space constrained. That gives the space-time interactions of Knorr-Held (2000):\tabular{ll}{

@@ -4,24 +4,24 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-pub mod criteria;
-pub mod error;
-pub mod inference;
-pub mod latent;
-pub mod likelihood;
-pub mod machine;
-pub mod math;
-pub mod mesh;
-pub mod model;
-pub mod monitor;
-pub mod parallel;
-pub mod posterior;
-pub mod prediction;
-pub mod prior;
+mod criteria;
+mod error;
+mod inference;
+mod latent;
+mod likelihood;
+mod machine;
+mod math;
+mod mesh;
+mod model;
+mod monitor;
+mod parallel;
+mod posterior;
+mod prediction;
+mod prior;
 pub mod sparse;
-pub mod tasks;
+mod tasks;
 pub mod value;
-pub mod vector;
+mod vector;
 
 pub use error::{Error, Result};
 pub use monitor::Monitor;

@@ -115,14 +115,20 @@ impl<'a> Ladder<'a> {
 /// A rule, if the model is small enough and `approximation`, which gave `marginals`, leaves doubt.
 fn cubature_for(approximation: &Approximation, marginals: &[Skewed]) -> Option<Cubature> {
     let model = approximation.model;
-    let is_unsound = approximation.clusters().is_none_or(|clusters| clusters.are_loose);
-    let is_wanted = match Cubature::needs_leaves(model)? {
-        true => largest(model.key_targets.iter().map(|&target| marginals[target].skew())) > STRONG_SKEW,
-        false => {
-            largest(marginals.iter().map(Skewed::skew)) > NOTABLE_SKEW || !model.observations.is_log_concave()
-        }
+    let (has_failed, are_loose) =
+        approximation.clusters().map_or((true, false), |clusters| (false, clusters.are_loose));
+    // Predictors do not depend on a covariate's origin, but with latent terms their skewness is mostly
+    // those terms' own, which the sites match well.
+    let skew = match model.design.width == model.field.size {
+        true => largest(marginals.iter().map(Skewed::skew)),
+        false => largest(model.key_targets.iter().map(|&target| marginals[target].skew())),
     };
-    (is_unsound || is_wanted).then(|| Cubature::new(model))?
+    let is_wanted = match Cubature::needs_leaves(model)? {
+        // A failure suggests two modes, of which a leaf's quadrature would see one.
+        true => !has_failed && (are_loose || skew > STRONG_SKEW),
+        false => has_failed || are_loose || skew > NOTABLE_SKEW || !model.observations.is_log_concave(),
+    };
+    is_wanted.then(|| Cubature::new(model))?
 }
 
 /// Without cubature, the most skewed fixed effects get the full Laplace marginal.

@@ -78,10 +78,6 @@ impl Design {
         self.starts.len() - 1
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     #[inline]
     pub fn slots(&self, row: usize) -> Range<usize> {
         self.starts[row]..self.starts[row + 1]

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 pub use design::Design;
 pub use layout::{Covariance, Layout};
-pub use observations::{Block, Observations, SiteLikelihood, Sites};
+pub use observations::{Block, Observations, SiteLikelihood};
 pub use predictor::Predictor;
 
 use crate::latent::{FieldState, LatentField};

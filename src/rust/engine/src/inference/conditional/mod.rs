@@ -15,7 +15,6 @@ mod skewness;
 
 pub use clusters::Clusters;
 pub use cubature::{Cubature, Weighed};
-pub use gradient::Gradient;
 pub use propagation::{quadrature_rule, Excess};
 
 use std::f64::consts::TAU;

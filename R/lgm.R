@@ -51,7 +51,8 @@ lgm <- function(formula, data = NULL, family = stats::gaussian(), ..., weights =
   fit_observations(formula, control)
 }
 
-fit_observations <- function(observations, control) {
+# `start` has values for the search, named by hyper_label().
+fit_observations <- function(observations, control, start = NULL) {
   if (!inherits(control, "lgm_control")) abort("`control` must come from `lgm_control()`.")
   started <- now()
   # The terms' own checks of size read the option.
@@ -59,6 +60,7 @@ fit_observations <- function(observations, control) {
   on.exit(options(old))
   model <- build_model(observations, control)
   task <- list(model = engine_model(model), control = control[c("strategy", "integration", "max_bytes")])
+  if (length(start)) task$control$start <- start[vapply(model$hypers, hyper_label, "")]
   prepared <- now()
   posterior <- run_on_model(model, "fit", task, control)
   fit <- list(

@@ -1,6 +1,8 @@
 #' Fit again with changes
 #'
-#' The fit holds its data, so this works on a saved fit too.
+#' The fit holds its data, so this works on a saved fit too. If only the formula's right side changes, the
+#' search starts from the old hyperparameters, and the result may differ from a fresh fit's by about 0.01
+#' posterior standard deviations.
 #'
 #' @param object A fit from [lgm()].
 #' @param formula. Changes to the formula, as for [update.formula()]: `. ~ . + x`.
@@ -26,7 +28,14 @@ update.lgm_fit <- function(object, formula. = NULL, ..., control = object$contro
     chosen <- choose_response(object$model, response)$name %||% 1L
     observations[[chosen]] <- change_observation(observations[[chosen]], formula., caller, ...)
   }
-  fit_observations(observations, control)
+  is_warm <- length(formula.) == 3L && identical(formula.[[2L]], quote(.)) && ...length() == 0L
+  fit_observations(observations, control, if (is_warm) hyper_medians(object))
+}
+
+# Of the free hyperparameters, on the scale that the engine takes them.
+hyper_medians <- function(fit) {
+  median <- function(marginal) if (is.null(marginal)) NA_real_ else marginal$x[which.max(marginal$cdf >= 0.5)]
+  stats::setNames(vapply(fit$posterior$hypers, median, 0), vapply(fit$model$hypers, hyper_label, ""))
 }
 
 change_observation <- function(.old, .formula, .caller, ...) {

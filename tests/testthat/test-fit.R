@@ -115,3 +115,11 @@ test_that("the stored model gives the engine the same task again", {
   fit$format_version <- 2L
   expect_refused(tidy(fit), "another format")
 })
+
+test_that("update() starts from the old hyperparameters and reaches the same posterior", {
+  fit <- lgm(weight ~ Time + (Time | Chick), ChickWeight)
+  warm <- update(fit, . ~ . + Diet)
+  cold <- lgm(weight ~ Time + (Time | Chick) + Diet, ChickWeight)
+  expect_lt(warm$factorisations, cold$factorisations)
+  expect_lt(max(abs(tidy(warm)$estimate - tidy(cold)$estimate) / tidy(cold)$std.error), 0.02)
+})

@@ -24,7 +24,7 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let (tolerance, span) = if rule == Integration::Mode { (0.005, 0.03) } else { (0.4, 0.3) };
 
     let laplace = Approximation::new(&model, Method::Evidence);
-    let start = first_point(&laplace)?;
+    let start = first_point(&laplace, &control.numbers("start")?)?;
     let guess = start.guess_curvature();
     let mut summit = climb(&laplace, start, guess, tolerance)?;
     check_bounded(&laplace, &summit.point)?;
@@ -63,11 +63,16 @@ fn check_bounded(laplace: &Approximation, top: &Point<State>) -> Result<()> {
     Ok(())
 }
 
-/// The starting values, or a point some way from them if the numerics fail there.
-fn first_point(laplace: &Approximation) -> Result<Point<State>> {
+/// The starting values, or a point some way from them if the numerics fail there. Those `given`, on
+/// the user's scale, replace the hyperparameters' own where they are in range.
+fn first_point(laplace: &Approximation, given: &[f64]) -> Result<Point<State>> {
     let model = laplace.model;
-    let start: Vec<f64> =
-        model.free.iter().map(|&k| model.hypers[k].to_internal(model.hypers[k].start)).collect();
+    let start = |&k: &usize| {
+        let hyper = &model.hypers[k];
+        let given = given.get(k).map(|&value| hyper.to_internal(value)).filter(|theta| theta.is_finite());
+        given.unwrap_or_else(|| hyper.to_internal(hyper.start))
+    };
+    let start: Vec<f64> = model.free.iter().map(start).collect();
     let failure = match laplace.evaluate(&laplace.clamp(&start), &State::default()) {
         Ok(point) if point.is_finite() => return Ok(point),
         Ok(_) => Error::Numerical("the posterior density is zero at the starting values".into()),

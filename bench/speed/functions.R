@@ -7,7 +7,7 @@ new_rows <- function(fit) transform(model.frame(fit), x1 = x1 + 0.5)
 drawn <- function(plot) {
   grDevices::pdf(NULL)
   on.exit(grDevices::dev.off())
-  print(plot)
+  force(plot)
 }
 calls <- alist(
   summary(fit), tidy(fit, "random"), marginals(fit), vcov(fit), fitted(fit), residuals(fit), predict(fit),
@@ -38,7 +38,6 @@ table_row(
   "`predict()`, 100,000 pixels of a 5,000-vertex field",
   seconds(function() predict(fit, points * 0.98 + 0.01))
 )
-start_r <- function(code) {
-  seconds(function() system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code))))
-}
-table_row("`library(lapwing)`", start_r("library(lapwing)") - start_r("invisible()"))
+loading <- shQuote("cat(system.time(library(lapwing))[[3]])")
+loads <- replicate(5, system2(file.path(R.home("bin"), "Rscript"), c("-e", loading), stdout = TRUE))
+table_row("`library(lapwing)`", median(as.numeric(loads)))

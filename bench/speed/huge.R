@@ -3,5 +3,5 @@ sizes <- c(rows = 5e6, matern = 250000, interaction = 3107)
 
 table_head("model", "size", "seconds", "MB")
 for (name in names(sizes)) {
-  table_row(name, as.character(sizes[[name]]), in_new_process(name, sizes[[name]], seed))
+  table_row(name, format(sizes[[name]], big.mark = ",", scientific = FALSE), in_new_process(name, sizes[[name]], seed))
 }

@@ -3,5 +3,6 @@ sizes <- c(rows = 5e6, matern = 250000, interaction = 3107)
 
 table_head("model", "size", "seconds", "MB")
 for (name in names(sizes)) {
-  table_row(name, format(sizes[[name]], big.mark = ",", scientific = FALSE), in_new_process(name, sizes[[name]], seed))
+  size <- format(sizes[[name]], big.mark = ",", scientific = FALSE)
+  table_row(name, size, in_new_process(name, sizes[[name]], seed))
 }

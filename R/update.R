@@ -1,8 +1,8 @@
 #' Fit again with changes
 #'
 #' The fit holds its data, so this works on a saved fit too. If only the formula's right side changes, the
-#' search starts from the old hyperparameters, and the result may differ from a fresh fit's by about 0.01
-#' posterior standard deviations.
+#' search starts from the old hyperparameters, and the result may differ from a fresh fit's by a few
+#' hundredths of a posterior standard deviation.
 #'
 #' @param object A fit from [lgm()].
 #' @param formula. Changes to the formula, as for [update.formula()]: `. ~ . + x`.

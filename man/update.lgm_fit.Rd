@@ -23,8 +23,8 @@ A new fit.
 }
 \description{
 The fit holds its data, so this works on a saved fit too. If only the formula's right side changes, the
-search starts from the old hyperparameters, and the result may differ from a fresh fit's by about 0.01
-posterior standard deviations.
+search starts from the old hyperparameters, and the result may differ from a fresh fit's by a few
+hundredths of a posterior standard deviation.
 }
 \examples{
 fit <- lgm(weight ~ Time + (1 | Chick), ChickWeight)

@@ -1,12 +1,13 @@
+seconds_once <- function(run) {
+  start <- Sys.time()
+  suppressMessages(suppressWarnings(run()))
+  as.numeric(Sys.time() - start, units = "secs")
+}
+
 # The median of five runs, or the one run that takes over a second.
 seconds <- function(run) {
-  once <- function() {
-    start <- Sys.time()
-    suppressMessages(suppressWarnings(run()))
-    as.numeric(Sys.time() - start, units = "secs")
-  }
-  first <- once()
-  if (first > 1) first else median(replicate(5, once()))
+  first <- seconds_once(run)
+  if (first > 1) first else median(replicate(5, seconds_once(run)))
 }
 
 # What a user waits for: the fit, every summary and the fitted predictors.
@@ -17,9 +18,9 @@ fit_and_summarise <- function(input, ...) {
   fit
 }
 
-# The seconds and peak megabytes, beyond an idle R's, of a new process that fits
-# `inputs[[name]](size)`. Linux only.
-in_new_process <- function(name, size, seed) {
+# The seconds and peak megabytes, beyond an idle R's, of a new process's first fit of `inputs[[name]](size)`,
+# and the median seconds of so many `repeats`. Linux only.
+in_new_process <- function(name, size, seed, repeats = 0) {
   worker <- parallel::makeCluster(1)
   on.exit(parallel::stopCluster(worker))
   parallel::clusterCall(worker, function() {
@@ -28,15 +29,16 @@ in_new_process <- function(name, size, seed) {
     lapply(c("bench/timing.R", "bench/inputs.R"), source)
     NULL
   })
-  parallel::clusterCall(worker, "measure_process", name, size, seed)[[1]]
+  parallel::clusterCall(worker, "measure_process", name, size, seed, repeats)[[1]]
 }
 
-measure_process <- function(name, size, seed) {
+measure_process <- function(name, size, seed, repeats) {
   peak <- function() {
     as.numeric(gsub("\\D", "", grep("^VmHWM", readLines("/proc/self/status"), value = TRUE))) / 1024
   }
   idle <- peak()
   set.seed(seed)
   input <- get("inputs")[[name]](size)
-  c(seconds = seconds(function() fit_and_summarise(input)), megabytes = peak() - idle)
+  run <- function() seconds_once(function() fit_and_summarise(input))
+  c(seconds = run(), megabytes = peak() - idle, repeated = if (repeats > 0) median(replicate(repeats, run())))
 }

@@ -1,8 +1,10 @@
-# What ten times the size costs, each fit in a new process.
+# What ten times the size costs: in a new process's first fit, and in the median of five more. Both sizes are
+# measured in the same way.
 sizes <- c(rows = 1e5, iid = 2e4, ar1 = 5e4, besag_by_iid = 10, matern = 5000)
 
-table_head("model", "size", "seconds", "MB", "seconds at 10 times", "MB", "time ratio", "memory ratio")
+costs <- c("first fit, s", "MB", "later fits, s")
+table_head("model", "size", costs, paste(costs, "at 10 times"), paste("ratio:", c("first", "MB", "later")))
 for (name in names(sizes)) {
-  costs <- lapply(sizes[[name]] * c(1, 10), function(size) in_new_process(name, size, seed))
+  costs <- lapply(sizes[[name]] * c(1, 10), function(size) in_new_process(name, size, seed, repeats = 5))
   table_row(name, sizes[[name]], unlist(costs), costs[[2]] / costs[[1]])
 }

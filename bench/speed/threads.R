@@ -13,7 +13,9 @@ for (name in names(sizes)) {
   made <- inputs[[name]](sizes[[name]])
   run <- function(threads) fit_and_summarise(made, control = lgm_control(threads = threads))
   fit <- run(1)
-  times <- vapply(1:2, function(threads) seconds(function() run(threads)), 0)
+  # In turns, so that the machine's moods hit both alike.
+  times <- replicate(5, vapply(1:2, function(threads) seconds_once(function() run(threads)), 0))
+  times <- apply(times, 1, median)
   shares <- round(100 * fit$timings[parts] / sum(fit$timings[c("r", "engine")]))
   table_row(name, sizes[[name]], times[1], times[1] / times[2], fit$factorisations, shares)
 }

@@ -2,9 +2,7 @@
 # mean that nothing else supplies, and `pins` (further constraints) remove the directions that something does.
 # Terms with a stated constraint come first, so that the others yield to them.
 identify_blocks <- function(blocks, designs, fixed) {
-  roles <- lapply(blocks, function(block) {
-    names(Filter(function(side) working_structure(side)$null$dim[1L] > 0L, block$sides))
-  })
+  roles <- lapply(blocks, intrinsic_roles)
   intrinsic <- which(lengths(roles) > 0L)
   if (length(intrinsic) == 0L) return(blocks)
   # A term with many flat directions is cheapest to settle last.
@@ -34,6 +32,10 @@ identify_blocks <- function(blocks, designs, fixed) {
     span <- found$span
   }
   blocks
+}
+
+intrinsic_roles <- function(block) {
+  names(block$sides)[vapply(block$sides, function(side) working_structure(side)$null$dim[1L] > 0L, NA)]
 }
 
 has_many_directions <- function(block, role) {

@@ -1,7 +1,7 @@
 # What a block reports: one quantity for each combination of its sides' nodes.
 
 # `level` joins the parts. `value` is the index in its own type, and `group` includes a factor `by`.
-block_nodes <- function(block) {
+block_nodes <- function(block, label = level_text) {
   sizes <- vapply(block$sides, function(side) side$nodes$size, 0)
   spread <- function(x, role) {
     if (length(x) == prod(sizes)) return(x)
@@ -9,7 +9,7 @@ block_nodes <- function(block) {
   }
   levels <- lapply(block$sides, function(side) side_model(side)$levels(side$nodes))
   levels <- levels[lengths(levels) > 0L]
-  text <- Map(spread, lapply(levels, level_text), names(levels))
+  text <- Map(spread, lapply(levels, label), names(levels))
   join <- function(roles) {
     parts <- unname(text[intersect(roles, names(text))])
     if (length(parts) == 1L) parts[[1L]] else if (length(parts)) do.call(paste, c(parts, sep = ","))

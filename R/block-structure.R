@@ -27,7 +27,8 @@ factor_task <- function(structure, hypers) {
 # `log_det` and, if asked, the marginal `variances` of sums of `matrices`, outside their null space. Also the
 # `solutions` for the columns of `right`.
 structure_moments <- function(matrices, coefficients = 1, null = NULL, variances = TRUE, right = NULL) {
-  engine("determinant", list(
+  is_small <- length(matrices[[1L]]$x) * length(coefficients) < 4000L
+  engine("determinant", threads = if (is_small) 0L, list(
     matrices = matrices, coefficients = as.double(coefficients), constraints = null, null = null,
     variances = variances, right = right, max_bytes = default_max_bytes()
   ))

@@ -117,11 +117,13 @@ likelihood_parts <- function(response, likelihood) {
   c(parts, parts_at_rows(response$expansion_parts, likelihood$rows))
 }
 
-# The design of every row that has a likelihood.
-likelihood_design <- function(model) {
+# The design of every row that has a likelihood, for the fixed effects and some `blocks`.
+likelihood_design <- function(model, blocks = seq_along(model$blocks)) {
   stack_designs(model = model, lapply(model$responses, function(response) {
     likelihood <- likelihood_rows(response)
-    predictor_design(model, likelihood_parts(response, likelihood), length(likelihood$rows))
+    is_wanted <- function(part) part$kind != "block" || part$source %in% blocks
+    parts <- Filter(is_wanted, likelihood_parts(response, likelihood))
+    predictor_design(model, parts, length(likelihood$rows))
   }))
 }
 
@@ -129,6 +131,11 @@ likelihood_design <- function(model) {
 # distinct irrational values, so that no two terms cancel by accident.
 design_columns <- function(design, before, size) {
   pieces <- Filter(function(p) p$node_offset >= before && p$node_offset < before + size, design$sparse)
+  if (length(pieces) == 1L) {
+    piece <- pieces[[1L]]
+    is_placed <- piece$row_offset == 0L && piece$node_offset == before && length(piece$scale) == 0L
+    if (is_placed) return(sparse_matrix(piece$i, piece$j, piece$x, c(design$rows, size)))
+  }
   gather <- function(f) unlist(lapply(pieces, f))
   sparse_matrix(
     gather(function(p) p$i + p$row_offset), gather(function(p) p$j + (p$node_offset - before)),

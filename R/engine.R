@@ -1,6 +1,8 @@
 # Runs a task of the Rust engine (src/rust/engine/src/tasks.rs) and raises its failure as a condition.
+# With 0 threads it runs on R's own, which saves starting one but cannot be interrupted.
 engine <- function(name, task, threads = NULL, progress = FALSE) {
   threads <- threads %||% default_threads()
+  if (threads == 0L) return(engine_value(.Call("wrap__run_task", name, task, 0L, c, c, PACKAGE = "lapwing")))
   # A condition cannot jump through Rust, so it is held here and signalled again afterwards.
   held <- NULL
   hold <- function(condition) {
@@ -28,10 +30,14 @@ engine <- function(name, task, threads = NULL, progress = FALSE) {
     })
   }
   outcome <- .Call("wrap__run_task", name, task, as.integer(threads), invoke, poll, PACKAGE = "lapwing")
-  failure <- outcome$error
   for (condition in warnings) warning(condition)
   if (inherits(held, "error")) stop(held)
-  if (!is.null(held) || identical(failure$kind, "interrupted")) resume_interrupt()
+  if (!is.null(held) || identical(outcome$error$kind, "interrupted")) resume_interrupt()
+  engine_value(outcome)
+}
+
+engine_value <- function(outcome) {
+  failure <- outcome$error
   if (!is.null(failure)) abort(failure$message, class = failure$kind, fields = failure[c("node", "bytes")])
   outcome$value
 }

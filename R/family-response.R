@@ -47,7 +47,7 @@ numeric_response <- function(family, response) {
     abort(response_of(family), " must be one numeric column, not of class ", backtick(class(y)[1]), ".")
   }
   y <- as.double(y)
-  refuse_responses(response, is.infinite(y), response_of(family), " must be finite.")
+  if (has_gaps(y)) refuse_responses(response, is.infinite(y), response_of(family), " must be finite.")
   y
 }
 
@@ -67,6 +67,7 @@ known_column <- function(response, name, allow_zero) {
 # Rounds away the error of arithmetic such as 0.3 * 10, and refuses what is still no count.
 as_counts <- function(x, response, ...) {
   counts <- round(x)
+  if (identical(counts, x) && is.finite(sum(x)) && min(x, 0) == 0) return(x)
   refuse_responses(response, is.infinite(x) | counts < 0 | abs(x - counts) > 1e-7 + 1e-14 * counts, ...)
   counts
 }

@@ -23,7 +23,7 @@ build_fixed <- function(response, control) {
   fixed$sparse <- mostly_zero_columns(x)
   fixed$whitened <- which(!seq_along(fixed$names) %in% fixed$sparse)
   check_room(24 * size * length(fixed$whitened), control, "the fixed effects' matrix", "Use fewer columns")
-  basis <- whiten(dense_columns(x, fixed$whitened), fixed$names[fixed$whitened])
+  basis <- whiten(dense_columns(x, fixed$whitened), fixed$names[fixed$whitened], control$threads)
   if (length(basis$aliased)) {
     inform(
       "The data cannot tell ", enumerate(backtick(paste0(response$prefix, basis$aliased))),
@@ -71,6 +71,30 @@ check_fixed_room <- function(bytes, label, control) {
 
 # The model matrix at any rows.
 fixed_matrix <- function(fixed, values, size) {
+  x <- plain_matrix(fixed, values, size) %||% coded_matrix(fixed, values, size)
+  if (!is.null(fixed$names) && !identical(as.character(colnames(x)), fixed$names)) {
+    changed <- enumerate(backtick(setdiff(fixed$names, colnames(x))))
+    abort("The data do not give the columns ", changed, ". Give each variable the type it had in the fit.")
+  }
+  x
+}
+
+# Numeric vectors that each stand alone are the columns themselves. model.matrix() would copy them twice.
+plain_matrix <- function(fixed, values, size) {
+  labels <- attr(fixed$terms, "term.labels")
+  is_plain <- function(value) is.numeric(value) && is.null(attributes(value))
+  if (!identical(labels, as.character(names(values))) || !all(vapply(values, is_plain, NA))) return(NULL)
+  if (length(fixed$xlevels)) return(NULL)
+  has_ones <- fixed$has_intercept && attr(fixed$terms, "intercept") == 1L
+  x <- unlist(c(list(rep(1, size * has_ones)), values), use.names = FALSE)
+  attributes(x) <- list(
+    dim = c(size, has_ones + length(labels)), dimnames = list(NULL, c(if (has_ones) "(Intercept)", labels)),
+    assign = c(if (has_ones) 0L, seq_along(labels))
+  )
+  x
+}
+
+coded_matrix <- function(fixed, values, size) {
   for (name in names(fixed$xlevels)) values[[name]] <- as_levels(values[[name]], fixed$xlevels[[name]], name)
   attributes(values) <- list(
     names = as.character(names(values)), class = "data.frame", row.names = .set_row_names(size),
@@ -78,14 +102,8 @@ fixed_matrix <- function(fixed, values, size) {
   )
   x <- stats::model.matrix.default(fixed$terms, values, fixed$contrasts)
   dimnames(x) <- list(NULL, colnames(x))
-  if (!fixed$has_intercept) {
-    x <- structure(x[, -1L, drop = FALSE], contrasts = attr(x, "contrasts"), assign = attr(x, "assign")[-1L])
-  }
-  if (!is.null(fixed$names) && !identical(as.character(colnames(x)), fixed$names)) {
-    changed <- enumerate(backtick(setdiff(fixed$names, colnames(x))))
-    abort("The data do not give the columns ", changed, ". Give each variable the type it had in the fit.")
-  }
-  x
+  if (fixed$has_intercept) return(x)
+  structure(x[, -1L, drop = FALSE], contrasts = attr(x, "contrasts"), assign = attr(x, "assign")[-1L])
 }
 
 as_levels <- function(value, levels, name) {
@@ -105,16 +123,25 @@ mostly_zero_columns <- function(x) {
   if (length(columns) > many_columns) columns else integer()
 }
 
+# The columns less their means, or for many rows a short matrix with the same inner products.
+centred_columns <- function(x, means, threads) {
+  if (nrow(x) > max(2000L, 8L * ncol(x))) {
+    short <- engine("shorten", list(x = x, means = means), if (length(x) < 1e5) 0L else threads)
+    # An overflow spreads to other columns, and so would hide its cause.
+    if (is.finite(sum(short^2))) return(matrix(short, ncol = ncol(x), byrow = TRUE))
+  }
+  unname(x - rep(means, each = nrow(x)))
+}
+
 # Directions in coefficient space, one for each column. Along the `level` direction, if there is one, the
 # predictor is constant at 1. Along the others it has variance 1, and mean 0 if there is a level; they are
 # uncorrelated. The exception is an aliased column's direction, along which the predictor does not move.
-whiten <- function(x, names) {
+whiten <- function(x, names, threads) {
   rows <- nrow(x)
   if (ncol(x) == 0L) return(list(directions = diag(0), level = integer()))
   means <- colMeans(x)
-  centred <- x - rep(means, each = rows)
-  dimnames(centred) <- NULL
-  spread <- sqrt(colMeans(centred^2))
+  centred <- centred_columns(x, means, threads)
+  spread <- sqrt(colSums(centred^2) / rows)
   extreme <- which(!(spread < 1e100) | (spread < 1e-100 & means != 0 & abs(means) < 1e-100))
   if (length(extreme)) {
     abort(enumerate(backtick(names[extreme])), " is too large or too small to square. Change its unit.")

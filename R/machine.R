@@ -3,7 +3,7 @@ default_threads <- function() {
   chosen <- getOption("lapwing.threads")
   if (!is.null(chosen)) return(check_threads(chosen, "The option `lapwing.threads`"))
   if (is_worker()) return(1L)
-  machine$cores <- machine$cores %||% engine("cores", list(), threads = 1L)
+  machine$cores <- machine$cores %||% engine("cores", list(), threads = 0L)
   limits <- strtoi(c(getOption("mc.cores"), Sys.getenv(c("OMP_NUM_THREADS", "OMP_THREAD_LIMIT"))), 10L)
   is_check <- any(nzchar(Sys.getenv(c("_R_CHECK_PACKAGE_NAME_", "_R_CHECK_LIMIT_CORES_"))))
   # Each call starts its own threads, so that a great many would slow small fits.
@@ -26,7 +26,7 @@ check_threads <- function(threads, what) {
 default_max_bytes <- function() getOption("lapwing.max_bytes", 4e9)
 
 # As much of `wanted` as the system can spare.
-spare_bytes <- function(wanted) engine("spare_bytes", list(wanted = ceiling(min(wanted, 1e15))), threads = 1L)
+spare_bytes <- function(wanted) engine("spare_bytes", list(wanted = ceiling(min(wanted, 1e15))), threads = 0L)
 
 has_room <- function(bytes, max_bytes = default_max_bytes()) {
   bytes <= max_bytes && (bytes < 1e7 || spare_bytes(bytes) >= bytes)

@@ -92,8 +92,9 @@ build_block <- function(k, model) {
 }
 
 constrain_blocks <- function(model) {
-  # Both are evaluated only if there are intrinsic terms.
-  delayedAssign("design", likelihood_design(model))
+  intrinsic <- which(vapply(model$blocks, function(block) length(intrinsic_roles(block)) > 0L, NA))
+  if (length(intrinsic) == 0L) return(model)
+  design <- likelihood_design(model, intrinsic)
   model$blocks <- identify_blocks(model$blocks, block_columns(design, model), fixed_columns(design, model))
   model
 }

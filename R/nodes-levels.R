@@ -24,6 +24,7 @@ distinct_levels <- function(x) {
 
 # By label, so that 7, "7" and a factor's level "7" are one.
 match_levels <- function(x, levels) {
+  if (is.factor(x) && identical(levels(x), levels)) return(as.integer(x))
   if (is.factor(x)) return(match_levels(levels(x), levels)[unclass(x)])
   if (is.character(x) == is.character(levels)) return(match(unclass(x), unclass(levels)))
   if (is.numeric(levels)) return(match(as_number(x), levels))

@@ -6,7 +6,8 @@ line_nodes <- function(x, label, given = NULL, cyclic = FALSE, knots = NULL, mos
   nodes <- list(cyclic = cyclic, interpolates = !is.null(knots), tolerance = 1e-9)
   if (!is.null(given)) return(given_nodes(nodes, given, label))
   units <- nodes$units <- line_units(x, label)
-  at <- sort(unique(line_coordinate(x, units, label)), method = "radix")
+  at <- line_coordinate(x, units, label)
+  if (is.unsorted(at, strictly = TRUE)) at <- sort.int(unique(at), method = "radix")
   if (cyclic && units$type == "label") at <- seq_along(units$labels)
   grid <- if (units$type == "label") list(step = 1, tolerance = 1e-9) else find_grid(at)
   size <- grid_size(at, grid)
@@ -58,8 +59,9 @@ check_series_grid <- function(size, at, label, remedy) {
 find_grid <- function(at) {
   is_whole <- all(at == trunc(at))
   noise <- if (is_whole) 0 else 8 * .Machine$double.eps * max(abs(at[c(1L, length(at))]))
-  gaps <- diff(at)
-  gaps <- unique(gaps[gaps > noise])
+  if (is_whole && max(at) - at[1L] == length(at) - 1) return(list(step = 1, tolerance = 1e-6))
+  gaps <- unique(diff(at))
+  gaps <- gaps[gaps > noise]
   if (length(gaps) == 0L) return(list(step = 1, tolerance = 1e-6))
   if (is_whole) return(list(step = common_step(gaps, 0, 0), tolerance = 1e-6))
   # Rounded fractions, such as months in decimal years, are forgiven a little.
@@ -118,6 +120,7 @@ line_design <- function(nodes, x, label) {
     abort("`", label, "` has values outside its nodes: ", enumerate(outside), ".")
   }
   left <- as.integer(position)
+  if (all(left == position)) return(sparse_indicator(left + 1L, nodes$size))
   fraction <- position - left
   design <- sparse_indicator(left + 1L, nodes$size, 1 - fraction)
   between <- which(fraction > 0)

@@ -54,14 +54,9 @@ new_marginals <- function(fit, model, design) {
   run_on_model(model, "predict", c(task, list(joined = joined)), fit$control)
 }
 
-# Rows with the same predictor are summarised once.
 summarise_link <- function(fit, posterior, targets, offset, request) {
   fit$posterior <- posterior
-  present <- tabulate(targets, max(targets, 0L)) > 0L
-  probabilities <- request$probabilities %||% rep(0.5, 3L)
-  summary <- lapply(summarise_targets(fit, which(present), probabilities), `[`, cumsum(present)[targets])
-  located <- names(summary) != "std.error"
-  if (!is.null(offset)) summary[located] <- lapply(summary[located], `+`, offset)
+  summary <- summarise_targets(fit, targets, request$probabilities %||% rep(0.5, 3L), offset = offset)
   if (is.null(request$above)) return(summary)
   task <- list(marginals = posterior$marginals, targets = targets, x = request$above - (offset %||% 0))
   c(summary, list(exceedance = 1 - engine("distribution", task, fit$control$threads)))
@@ -96,7 +91,7 @@ parameter_rule <- function(fit, index, matter) {
   size <- length(free)
   if (!matter || size == 0L || length(design$weights) == 1L) return(list(parameters = centre, weights = 1))
   if (size <= 2L) {
-    rule <- engine("normal_rule", list(points = c(7L, 4L)[size]), 1L)
+    rule <- engine("normal_rule", list(points = c(7L, 4L)[size]), 0L)
     scores <- t(as.matrix(expand.grid(rep(list(rule$nodes), size))))
     weights <- as.vector(Reduce(outer, rep(list(rule$weights), size)))
   } else {

@@ -9,13 +9,24 @@ fixed_quantities <- function(fit, layout) {
 coefficient_names <- function(response) paste0(response$prefix %||% "", response$fixed$names, recycle0 = TRUE)
 
 random_quantities <- function(fit, layout, blocks = seq_along(fit$model$blocks)) {
+  with_text_labels(labelled_nodes(fit, layout, blocks))
+}
+
+with_text_labels <- function(table) {
+  labels <- intersect(c("level", "index", "group", "coefficient"), names(table))
+  table[labels] <- lapply(table[labels], as.character)
+  table
+}
+
+# With labels from level_label().
+labelled_nodes <- function(fit, layout, blocks = seq_along(fit$model$blocks)) {
   offsets <- node_offsets(fit$model)
   stack_tables(lapply(blocks, function(k) {
     block <- fit$model$blocks[[k]]
-    nodes <- block_nodes(block)
+    nodes <- block_nodes(block, level_label)
     rows <- layout$blocks[[k]]
     targets <- if (length(rows)) fit$posterior$row_targets[rows] else offsets[k] + block_report(block)$nodes
-    text <- function(x) rep_len(as.character(x %||% NA), length(targets))
+    text <- function(x) x %||% rep(NA_integer_, length(targets))
     new_quantities(
       "random", rep(block$label, length(targets)), nodes$level, target = targets,
       index = text(nodes$index), group = text(nodes$group), coefficient = text(nodes$coefficient)
@@ -79,8 +90,10 @@ sample_marginal <- function(values, weights) {
 
 new_quantities <- function(effect, term, level, ...) {
   size <- length(term)
-  list(effect = rep(effect, size), term = as.character(term), level = rep_len(level, size), ...)
+  list(effect = rep(effect, size), term = as.character(term), level = recycle(level, size), ...)
 }
+
+recycle <- function(x, size) if (length(x) == size && is.null(attributes(x))) x else rep_len(x, size)
 
 # Lists of columns, one below the other.
 stack_tables <- function(tables) {

@@ -60,12 +60,7 @@ sparse_rbind <- function(a, b) {
 sparse_cbind <- function(a, b) sparse_transpose(sparse_rbind(sparse_transpose(a), sparse_transpose(b)))
 
 # Sums repeated entries, and sorts by column.
-sparse_compact <- function(a) {
-  a <- sparse_entries(a, order(a$j, a$i))
-  first <- c(TRUE, diff(a$i) != 0L | diff(a$j) != 0L)
-  if (all(first)) return(a)
-  sparse_matrix(a$i[first], a$j[first], rowsum(a$x, cumsum(first), reorder = FALSE), a$dim)
-}
+sparse_compact <- function(a) sparse_transpose(engine("sparse_compact", sparse_transpose(a), threads = 0L))
 
 # Every pair of positions at which `left` and `right`, both in 1..size, are equal.
 matching_pairs <- function(left, right, size) {
@@ -81,17 +76,13 @@ sparse_rows <- function(a, rows) {
 }
 
 sparse_product <- function(a, b) {
-  at <- matching_pairs(a$j, b$i, b$dim[1])
-  sparse_matrix(a$i[at$left], b$j[at$right], a$x[at$left] * b$x[at$right], c(a$dim[1], b$dim[2]))
+  c(engine("sparse_product", list(a = a, b = b), threads = 0L), list(dim = c(a$dim[1], b$dim[2])))
 }
 
 # a %*% x for a dense vector or matrix, as a matrix.
 sparse_times <- function(a, x) {
-  x <- as.matrix(x)
-  products <- a$x * x[a$j, , drop = FALSE]
-  counts <- tabulate(a$i, a$dim[1])
-  result <- matrix(0, a$dim[1], ncol(x))
-  if (all(counts <= 1L)) result[a$i, ] <- products else result[counts > 0L, ] <- rowsum(products, a$i)
+  result <- engine("sparse_times", list(a = a, x = x, columns = NCOL(x)), threads = 0L)
+  dim(result) <- c(a$dim[1], NCOL(x))
   result
 }
 

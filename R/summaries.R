@@ -8,12 +8,12 @@ summary_columns <- function(mean, sd, quantiles, mode) {
 }
 
 # The summary columns of the engine's targets.
-summarise_targets <- function(fit, targets, probabilities, transform = NULL) {
+summarise_targets <- function(fit, targets, probabilities, transform = NULL, offset = NULL) {
   task <- list(
     marginals = fit$posterior$marginals, targets = targets, probabilities = probabilities,
-    transform = transform
+    transform = transform, offset = offset
   )
-  summary <- engine("summarise", task, fit$control$threads)
+  summary <- engine("summarise", task, if (length(targets) < 150L) 0L else fit$control$threads)
   summary_columns(summary$mean, summary$sd, summary$quantiles, summary$mode)
 }
 

@@ -42,12 +42,13 @@ tidy.lgm_fit <- function(x, effects = c("fixed", "hyper"), conf.level = 0.95, co
   probabilities <- interval_probabilities(conf.level)
   layout <- design_layout(x$model)
   details <- if ("random" %in% effects) c("index", "group", "coefficient")
-  list2DF(stack_tables(lapply(effects, function(effect) {
+  tables <- lapply(effects, function(effect) {
     rows <- switch(effect,
-      fixed = fixed_quantities(x, layout), hyper = hyper_quantities(x), random = random_quantities(x, layout),
+      fixed = fixed_quantities(x, layout), hyper = hyper_quantities(x), random = labelled_nodes(x, layout),
       threshold = threshold_summaries(x, probabilities)
     )
-    for (column in details) rows[[column]] <- rows[[column]] %||% rep(NA_character_, length(rows$term))
+    for (column in details) rows[[column]] <- rows[[column]] %||% rep(NA_integer_, length(rows$term))
+    if (all(is.na(rows$level))) rows$level <- as.integer(rows$level)
     if (effect == "threshold") return(rows)
     summary <- if (effect == "hyper") {
       summarise_hypers(rows$marginal, probabilities)
@@ -55,5 +56,6 @@ tidy.lgm_fit <- function(x, effects = c("fixed", "hyper"), conf.level = 0.95, co
       summarise_targets(x, rows$target, probabilities, transform = if (exponentiate) "exp")
     }
     c(rows[c("effect", "term", "level")], summary, rows[details])
-  })))
+  })
+  list2DF(with_text_labels(stack_tables(tables)))
 }

@@ -19,10 +19,13 @@ row_labels <- function(table) {
 hyper_label <- function(hyper) if (is.na(hyper$level)) hyper$term else row_labels(hyper)
 
 # Whole numbers keep their digits, and -0 loses its sign.
-level_text <- function(x) {
+level_text <- function(x) as.character(level_label(x))
+
+# The same, but whole numbers stay integers. R turns those into text only as each is looked at.
+level_label <- function(x) {
   if (inherits(x, "POSIXct")) return(format(x, "%Y-%m-%d %H:%M:%S"))
-  if (!is.numeric(x) || (is.integer(x) && max(abs(x)) < 1e5)) return(as.character(x))
-  if (all(x == trunc(x) & abs(x) < 2e9)) sprintf("%d", as.integer(x)) else sprintf("%.15g", x + 0)
+  if (!is.numeric(x)) return(as.character(x))
+  if (is.integer(x) || all(x == trunc(x) & abs(x) < 2e9)) as.integer(x) else sprintf("%.15g", x + 0)
 }
 
 with_commas <- function(count) format(count, big.mark = ",", scientific = FALSE)

@@ -134,3 +134,13 @@ test_that("priors that conflict with the data or outweigh them are noted", {
   expect_identical(c(weight$term[1], weight$status[1]), c("iid(g).sd", "note"))
   expect_equal(weight$value[1], 1, tolerance = 0.1)
 })
+
+test_that("a fit falls back, with a warning, where its best method fails around the mode", {
+  skip_on_cran() # where a sweep diverges may depend on the platform's rounding
+  skip_if_not_installed("survival")
+  model <- random_model(1744)
+  warnings <- capture_warnings(fit <- fit_random(model))
+  expect_match(warnings, "neither checked nor corrected", all = FALSE)
+  asked <- suppressWarnings(fit_random(model, control = lgm_control("simplified_laplace")))
+  expect_identical(tidy(fit), tidy(asked))
+})

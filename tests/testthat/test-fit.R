@@ -104,6 +104,15 @@ test_that("a fit leaves the caller's environment behind, and works in a new proc
   expect_identical(readRDS(path), list(tidy(fit), predict(fit), tidy(fit)))
 })
 
+test_that("a fit that version 0.1.0 saved gives what it gave then", {
+  saved <- readRDS(test_path("saved", "0.1.0.rds"))
+  expect_equal(everything(saved$fit), saved$tidy)
+  expect_equal(predict(saved$fit), saved$fitted)
+  expect_same_posterior(predict(saved$fit, saved$new), saved$predicted, 0.005)
+  expect_equal(glance(saved$fit), saved$elpd, tolerance = 1e-4)
+  expect_same_posterior(everything(update(saved$fit)), saved$tidy, 0.03)
+})
+
 test_that("the stored model gives the engine the same task again", {
   fit <- local({
     rate <- 2

@@ -1,6 +1,7 @@
 //! Runs the engine on its own threads while R's thread serves callbacks, progress and interrupts.
 
 use std::panic::{catch_unwind, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{channel, Receiver, RecvTimeoutError, Sender};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ enum Message {
 }
 
 pub struct Host {
+    /// With none, a task that is brief and calls no function of R's runs on R's own thread.
     pub threads: usize,
     /// `invoke(f, arguments)` calls a user's function, and gives `NULL` if that fails.
     pub invoke: Function,
@@ -37,16 +39,29 @@ impl Host {
             functions.push(function.clone());
             remote_call(functions.len() - 1, sender.clone())
         })?;
+        let monitor = Monitor::default();
+        let compute = || {
+            catch_unwind(AssertUnwindSafe(|| lapwing_engine::run(name, &task, &monitor)))
+                .unwrap_or_else(|_| Err(EngineError::Malformed(format!("`{name}` panicked"))))
+        };
+        if self.threads == 0 && functions.is_empty() {
+            return compute();
+        }
+        let is_done = Arc::new(AtomicBool::new(false));
+        let seen = Arc::clone(&is_done);
         // A pool for each call, because rayon's global pool hangs in a forked child.
         let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads)
+            .num_threads(self.threads.max(1))
+            .start_handler(move |_| lapwing_engine::attend(&seen))
             .build()
-            .map_err(|error| EngineError::Input(format!("cannot start {} threads: {error}", self.threads)))?;
-        let monitor = Monitor::default();
+            .map_err(|error| {
+                is_done.store(true, Relaxed);
+                EngineError::Input(format!("cannot start {} threads: {error}", self.threads))
+            })?;
         pool.in_place_scope(|scope| {
             scope.spawn(|_| {
-                let outcome = catch_unwind(AssertUnwindSafe(|| lapwing_engine::run(name, &task, &monitor)))
-                    .unwrap_or_else(|_| Err(EngineError::Malformed(format!("`{name}` panicked"))));
+                let outcome = compute();
+                is_done.store(true, Relaxed);
                 // The receiver outlives this scope, so the send cannot fail.
                 let _ = sender.send(Message::Done(outcome));
             });

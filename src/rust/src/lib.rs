@@ -11,7 +11,7 @@ use lapwing_engine::{Error as EngineError, Value};
 /// here would jump over Rust frames, and extendr would use its text as a C format string.
 #[extendr]
 fn run_task(name: &str, task: Robj, threads: i32, invoke: Function, poll: Function) -> Robj {
-    let host = host::Host { threads: threads.max(1) as usize, invoke, poll };
+    let host = host::Host { threads: threads.max(0) as usize, invoke, poll };
     let outcome = match host.run(name, &task) {
         Ok(value) => ("value", value),
         Err(error) => ("error", describe(&error)),

@@ -4,12 +4,13 @@
 //!
 //! Rates count the flops that the factor's nonzeros need, and twice that for the selected inverse.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::Arc;
 use std::time::Instant;
 
 use faer::{Accum, Mat, Par};
 use lapwing_engine::sparse::{Factor, Pattern, Subspace, Symbolic};
-use lapwing_engine::{Monitor, Result};
+use lapwing_engine::{attend, Monitor, Result};
 use rand::{Rng, SeedableRng};
 
 /// The number of nodes, and the pairs of neighbours.
@@ -53,7 +54,7 @@ fn matrix((size, pairs): Graph, fixed: u32) -> (Pattern, Vec<f64>) {
     let pattern = Pattern::from_pairs((size + fixed) as usize, pairs);
     let mut values = vec![-1.0; pattern.len()];
     for node in pattern.pairs().flat_map(|(i, j)| [i, j]) {
-        values[pattern.column(node as usize).start] += 1.0;
+        values[pattern.diagonal(node as usize)] += 1.0;
     }
     (pattern, values)
 }
@@ -73,9 +74,9 @@ fn report(name: &str, (pattern, values): (Pattern, Vec<f64>)) -> Result<()> {
     let (size, monitor, start) = (pattern.size(), Monitor::default(), Instant::now());
     let symbolic = Arc::new(Symbolic::new(&pattern, &Subspace::whole(size), usize::MAX, &monitor)?);
     let analysis = start.elapsed().as_secs_f64();
-    let (mut factor, mut out) = (Factor::new(symbolic.clone()), values.clone());
+    let mut factor = Factor::new(symbolic.clone());
     let factorise = seconds(|| factor.factorise(&values, &monitor))?;
-    let invert = seconds(|| factor.selected_inverse(&mut out, &monitor))?;
+    let invert = seconds(|| factor.selected_inverse(&monitor).map(drop))?;
     let solve = |count: usize| {
         let mut rhs = vec![0.0; size * count];
         seconds(|| {
@@ -126,7 +127,9 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         ("covariates_10k", || (10_000, Vec::new()), 100),
         ("covariates_200k", || (200_000, Vec::new()), 100),
     ];
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| attend(&IS_DONE));
+    pool.build()?.install(|| {
         let mut chosen = cases.iter().filter(|case| case.0.contains(&filter));
         chosen.try_for_each(|&(name, graph, fixed)| report(name, matrix(graph(), fixed)))
     })?;

@@ -11,6 +11,7 @@ mod latent;
 mod likelihood;
 mod machine;
 mod math;
+mod matrices;
 mod mesh;
 mod model;
 mod monitor;
@@ -25,5 +26,6 @@ mod vector;
 
 pub use error::{Error, Result};
 pub use monitor::Monitor;
+pub use parallel::attend;
 pub use tasks::run;
 pub use value::Value;

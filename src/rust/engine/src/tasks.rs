@@ -2,7 +2,7 @@
 
 use crate::{Error, Monitor, Result, Value};
 
-/// Runs a task on the current rayon pool. The result does not depend on the pool's size.
+/// Runs a task on the current rayon pool, or outside one on this thread alone. The result is the same.
 pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     match name {
         "fit" => crate::inference::fit::fit(task, monitor),
@@ -29,6 +29,10 @@ pub fn run(name: &str, task: &Value, monitor: &Monitor) -> Result<Value<'static>
         "latent_prior" => crate::latent::prior_task(task, monitor),
         "prior_density" => crate::prior::density_task(task),
         "prior_table" => crate::prior::table_task(task),
+        "sparse_compact" => crate::matrices::compact(task),
+        "sparse_times" => crate::matrices::times(task),
+        "sparse_product" => crate::matrices::product(task),
+        "shorten" => crate::matrices::shorten(task),
         "cores" => crate::machine::cores_task(),
         "spare_bytes" => crate::machine::spare_bytes_task(task),
         _ => Err(Error::Malformed(format!("no task is called `{name}`"))),

@@ -94,16 +94,16 @@ impl<'a> Value<'a> {
 
     /// A field of indices in `1..=len`, shifted to start at 0.
     pub fn indices(&self, name: &str, len: usize) -> Result<Vec<u32>> {
-        let shift = |index: f64| {
-            if index >= 1.0 && index <= len as f64 {
-                Ok(index as u32 - 1)
-            } else {
-                malformed(name, &format!("indices from 1 to {len}"))
-            }
-        };
+        let range = 1.0..=len as f64;
         match self.get(name) {
-            Self::Integers(integers) => integers.iter().map(|&index| shift(f64::from(index))).collect(),
-            _ => self.numbers(name)?.iter().map(|&index| shift(index)).collect(),
+            Self::Integers(given) if given.iter().all(|&index| index >= 1 && index as usize <= len) => {
+                Ok(given.iter().map(|&index| index as u32 - 1).collect())
+            }
+            Self::Numbers(given) if given.iter().all(|index| range.contains(index)) => {
+                Ok(given.iter().map(|&index| index as u32 - 1).collect())
+            }
+            Self::Null => Ok(Vec::new()),
+            _ => malformed(name, &format!("indices from 1 to {len}")),
         }
     }
 

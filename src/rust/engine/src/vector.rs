@@ -23,9 +23,9 @@ pub fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
 
 /// The largest absolute value; infinite if any is NaN, so that a test on it fails.
 pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
-    values
-        .into_iter()
-        .fold(0.0, |most, value| if value.is_nan() { f64::INFINITY } else { most.max(value.abs()) })
+    // Without their signs, floats order as their bits do, with NaN last.
+    let bits = values.into_iter().map(|value| value.abs().to_bits()).fold(0, u64::max);
+    f64::from_bits(bits.min(f64::INFINITY.to_bits()))
 }
 
 /// Turns logarithms into weights that sum to one, and returns the logarithm of their former sum.

@@ -25,7 +25,7 @@ pub fn accuracy(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let heaviest =
         (0..revisit.weights.len()).max_by(|&a, &b| revisit.weights[a].total_cmp(&revisit.weights[b]));
     let measure = |_, conditional: &Conditional, fitted: Vec<Skewed>| {
-        let laplace = Conditional::laplace(&model, &theta_of(conditional), Some(&conditional.x))?;
+        let laplace = Conditional::laplace(&model, &theta_of(conditional), Some(conditional.x.clone()))?;
         let better = if is_best { None } else { propagated(&laplace)? };
         let best = better.as_ref().map_or_else(|| Ok(fitted.clone()), skewed)?;
         let from_best =

@@ -102,19 +102,18 @@ fn propagated<'a>(from: &Conditional<'a>) -> Result<Option<Conditional<'a>>> {
     if from.model.observations.is_quadratic() {
         return Ok(None);
     }
-    let attempt = |propagates: bool| -> Result<_> {
-        let mut better = Conditional::transported(from.model, &theta_of(from), &from.x, &from.excess()?)?;
-        if propagates {
-            better.propagate_within(0.003, &from.clusters(), 1.0)?;
+    // Boldly, carefully, or not at all.
+    let attempt = |is_careful: Option<bool>| -> Result<_> {
+        let mut better =
+            Conditional::transported(from.model, &theta_of(from), from.x.clone(), &from.excess()?)?;
+        if let Some(is_careful) = is_careful {
+            better.propagate(0.003, &from.clusters(), is_careful)?;
         }
         better.restore_cavities()?;
         Ok(Some(better))
     };
-    let or_else = |outcome: Result<_>, other: &dyn Fn() -> Result<_>| match outcome {
-        Err::<_, Error>(error) if error.is_recoverable() => other(),
-        outcome => outcome,
-    };
-    or_else(attempt(true), &|| or_else(attempt(false), &|| Ok(None)))
+    let mut outcomes = [Some(false), Some(true), None].into_iter().map(attempt);
+    outcomes.find(|outcome| !outcome.as_ref().is_err_and(Error::is_recoverable)).unwrap_or(Ok(None))
 }
 
 fn theta_of(conditional: &Conditional) -> Vec<f64> {
@@ -132,7 +131,7 @@ fn arguments<'a>(
     for (observation, eta) in run {
         let block = at.likelihood.blocks[observation.block].0;
         let offset = block.offset(observation.entry);
-        rows.push(block.rows[observation.entry]);
+        rows.push(observation.entry as u32);
         predictors.extend(eta.iter().map(|eta| eta + offset));
     }
     (rows, predictors)

@@ -1,6 +1,7 @@
 //! A search for modes of the hyperparameters' posterior that lie beyond a valley too deep for the fit.
 
-use crate::inference::approximation::{Approximation, Method, State};
+use crate::inference::approximation::{Approximation, Method};
+use crate::inference::state::State;
 use crate::inference::{climb, curvature, Posterior};
 use crate::model::Model;
 use crate::parallel::map_heavy;
@@ -20,7 +21,7 @@ pub fn modes(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         let start = laplace.evaluate(&laplace.clamp(&theta), &State::default())?;
         let guess = start.guess_curvature();
         let summit = climb(&laplace, start, guess, 0.05)?;
-        let hessian = curvature(&laplace, &summit.point, &summit.curvature, 0.3)?.0;
+        let hessian = curvature(&laplace, &summit.point, &summit.curvature, 0.3)?.hessian;
         let log_mass = summit.point.value - 0.5 * hessian.solve_with_log_det(&summit.point.gradient)?.1;
         Ok((model.user_values(&summit.point.theta), log_mass))
     };

@@ -1,11 +1,13 @@
 //! The posterior of theta, and the targets' marginals given theta, under a chosen method.
 
-use super::conditional::{Clusters, Conditional, Cubature, Excess};
-use super::hyper::{Point, Posterior, Symmetric};
+use std::sync::Arc;
+
+use super::conditional::{Clusters, Conditional, Cubature, EXACT, ROUGH, ROUGHLY_SETTLED, SETTLED};
+use super::drift::{Drift, Mode};
+use super::hyper::{Point, Posterior};
+use super::state::{zip_marginals, Correction, State};
 use crate::model::Model;
 use crate::monitor::Work;
-use crate::posterior::Skewed;
-use crate::vector::{add_scaled, dot, moved};
 use crate::{Error, Result};
 
 /// The work, roughly in nanoseconds, and the evaluations that sampling theta may take.
@@ -43,71 +45,12 @@ impl Method {
     }
 }
 
-/// What an evaluation leaves: a start for its neighbours, and its results.
-#[derive(Clone, Default)]
-pub struct State {
-    x: Option<Vec<f64>>,
-    excess: Option<Excess>,
-    pub marginals: Vec<Skewed>,
-    /// Whether the marginals come from cubature.
-    pub is_integrated: bool,
-    pub effective_parameters: f64,
-    /// A guess at the log posterior's curvature in each coordinate of theta.
-    information: Vec<f64>,
-}
-
-impl Point<State> {
-    /// A curvature with which to start a search: one that keeps the first step below 1 in each coordinate.
-    pub fn guess_curvature(&self) -> Symmetric {
-        let pairs = self.state.information.iter().zip(&self.gradient);
-        let diagonal: Vec<f64> =
-            pairs.map(|(information, slope)| information.max(slope.abs()).max(1.0)).collect();
-        Symmetric::diagonal(&diagonal)
-    }
-}
-
-/// What a costlier method adds at one point, to be applied at the others.
-pub struct Correction {
-    pub theta: Vec<f64>,
-    pub value: f64,
-    pub gradient: Vec<f64>,
-    /// For each target: the mean's shift in sds, the factor on the sd, and the change in skewness.
-    pub targets: Vec<[f32; 3]>,
-}
-
-impl Correction {
-    pub fn between(from: &Point<State>, to: &Point<State>) -> Self {
-        let change = |(from, to): (&Skewed, &Skewed)| match from.sd() > 0.0 {
-            true => [(to.mean - from.mean) / from.sd(), to.sd() / from.sd(), to.skew() - from.skew()]
-                .map(|x| x as f32),
-            false => [0.0, 1.0, 0.0],
-        };
-        Self {
-            theta: from.theta.clone(),
-            value: to.value - from.value,
-            gradient: moved(&to.gradient, -1.0, &from.gradient),
-            targets: from.state.marginals.iter().zip(&to.state.marginals).map(change).collect(),
-        }
-    }
-
-    pub fn apply(&self, point: &mut Point<State>) {
-        point.value += self.value + dot(&self.gradient, &moved(&point.theta, -1.0, &self.theta));
-        add_scaled(&mut point.gradient, 1.0, &self.gradient);
-        for (marginal, change) in point.state.marginals.iter_mut().zip(&self.targets) {
-            let [shift, factor, skew] = change.map(f64::from);
-            *marginal = Skewed::new(
-                marginal.mean + shift * marginal.sd(),
-                factor * marginal.sd(),
-                marginal.skew() + skew,
-            );
-        }
-    }
-}
-
 pub struct Approximation<'a> {
     pub model: &'a Model<'a>,
     pub method: Method,
     pub correction: Option<Correction>,
+    /// Whether Newton's method goes on until the gradient is exact, which neither a rough search nor integration needs.
+    pub is_exact: bool,
     limits: Vec<(f64, f64)>,
     /// Present if the method rests on expectation propagation.
     clusters: Option<Clusters>,
@@ -117,7 +60,7 @@ pub struct Approximation<'a> {
 impl<'a> Approximation<'a> {
     pub fn new(model: &'a Model<'a>, method: Method) -> Self {
         let limits = model.free.iter().map(|&k| model.hypers[k].limits()).collect();
-        Self { model, method, correction: None, limits, clusters: None, cubature: None }
+        Self { model, method, correction: None, is_exact: true, limits, clusters: None, cubature: None }
     }
 
     /// Expectation propagation, with the clusters that the Laplace approximation shows at a central point.
@@ -141,29 +84,43 @@ impl<'a> Approximation<'a> {
 
     /// The Gaussian approximation that the method rests on. A warm start that fails gives way to a cold one.
     pub fn conditional(&self, theta: &[f64], near: &State) -> Result<Conditional<'a>> {
-        let warm = match (&near.x, &near.excess) {
+        self.conditional_within(SETTLED, theta, near)
+    }
+
+    fn conditional_within(&self, settled: f64, theta: &[f64], near: &State) -> Result<Conditional<'a>> {
+        // With several latent modes a move may be a jump between two, and a rough search may stop at neither.
+        let is_unimodal = self.model.observations.is_log_concave();
+        let start = near.mode.as_ref().map(|mode| {
+            if is_unimodal {
+                near.drift.predict(mode, theta)
+            } else {
+                mode.x.to_vec()
+            }
+        });
+        let tolerance = if self.is_exact || !is_unimodal { EXACT } else { ROUGH };
+        let warm = match (start, &near.excess) {
             (Some(x), Some(excess)) if self.clusters.is_some() => {
                 Conditional::transported(self.model, theta, x, excess)
             }
-            (start, _) => Conditional::laplace(self.model, theta, start.as_deref()),
+            (start, _) => Conditional::laplace_within(tolerance, self.model, theta, start),
         };
         let mut conditional = match warm {
-            Err(error) if error.is_recoverable() && near.x.is_some() => {
+            Err(error) if error.is_recoverable() && near.mode.is_some() => {
                 Conditional::laplace(self.model, theta, None)?
             }
             outcome => outcome?,
         };
-        self.refine(theta, &mut conditional)?;
+        self.refine(settled, theta, &mut conditional)?;
         Ok(conditional)
     }
 
     /// Runs expectation propagation if the method has it; after a failure, again in shorter steps.
-    pub fn refine(&self, theta: &[f64], conditional: &mut Conditional<'a>) -> Result<()> {
+    pub fn refine(&self, settled: f64, theta: &[f64], conditional: &mut Conditional<'a>) -> Result<()> {
         let Some(clusters) = &self.clusters else { return Ok(()) };
-        match conditional.propagate(clusters, 1.0) {
+        match conditional.propagate(settled, clusters, false) {
             Err(error) if error.is_recoverable() => {
                 *conditional = Conditional::laplace(self.model, theta, None)?;
-                conditional.propagate(clusters, 0.4)
+                conditional.propagate(settled, clusters, true)
             }
             outcome => outcome,
         }
@@ -188,8 +145,9 @@ impl<'a> Approximation<'a> {
             }
             if let Some(rule) = &self.cubature {
                 // Far out in theta the weights may be too uneven, and the approximation in hand serves.
-                if let Some(integral) = conditional.integrate(rule)? {
-                    (value, marginals, is_integrated) = (integral.0, integral.1, true);
+                if let Some(sample) = conditional.sample(rule)? {
+                    (value, is_integrated) = (sample.log_evidence, true);
+                    marginals = conditional.sampled_marginals(rule, &sample)?;
                 }
             }
             Ok(marginals)
@@ -204,7 +162,8 @@ impl<'a> Approximation<'a> {
             information.push(by_hyper.information[k]);
         }
         let state = State {
-            x: Some(conditional.x.clone()),
+            mode: Some(Mode { theta: theta.to_vec(), x: Arc::new(conditional.x.clone()) }),
+            drift: Drift::default(),
             excess: self.clusters.as_ref().map(|_| conditional.excess()).transpose()?,
             effective_parameters: conditional.effective_parameters(),
             marginals,
@@ -229,9 +188,25 @@ impl Posterior for Approximation<'_> {
 
     fn evaluate(&self, theta: &[f64], near: &State) -> Result<Point<State>> {
         let conditional = self.conditional(theta, near)?;
-        let point = self.describe(theta, &conditional);
+        let mut point = self.describe(theta, &conditional)?;
         conditional.release();
-        point
+        point.state.drift = match near.mode.as_ref().zip(point.state.mode.as_ref()) {
+            Some((from, to)) if self.method == Method::Evidence => near.drift.then(from, to),
+            _ => near.drift.clone(),
+        };
+        Ok(point)
+    }
+
+    fn value(&self, theta: &[f64], near: &State) -> Result<f64> {
+        let conditional = self.conditional_within(ROUGHLY_SETTLED, theta, near)?;
+        let direct = self.cubature.as_ref().map(|rule| conditional.sample(rule)).transpose()?.flatten();
+        let mut value = direct.map_or(conditional.log_evidence, |sample| sample.log_evidence);
+        conditional.release();
+        for (&k, &theta) in self.model.free.iter().zip(theta) {
+            value += self.model.hypers[k].log_prior(theta)?.0;
+        }
+        self.model.monitor.step();
+        Ok(value + self.correction.as_ref().map_or(0.0, |correction| correction.value_at(theta)))
     }
 
     fn budget(&self) -> usize {
@@ -247,9 +222,8 @@ impl Posterior for Approximation<'_> {
     }
 
     fn differences(&self, a: &State, b: &State) -> Vec<f32> {
-        let difference = |(a, b): (&Skewed, &Skewed)| {
-            (b.mean - a.mean).abs().max((b.sd() - a.sd()).abs()) / a.sd().max(1e-300)
-        };
-        a.marginals.iter().zip(&b.marginals).map(|pair| difference(pair) as f32).collect()
+        zip_marginals(a, b, |a, b| {
+            ((b.mean - a.mean).abs().max((b.sd() - a.sd()).abs()) / a.sd().max(1e-300)) as f32
+        })
     }
 }

@@ -1,9 +1,10 @@
 //! The whole fit: the mode of theta, the choice of method, the integration, and the mixed marginals.
 
-use super::approximation::{Approximation, Method, State};
-use super::hyper::{climb, curvature, integrate, Integration, Point, Posterior, Summit};
+use super::approximation::{Approximation, Method};
+use super::hyper::{climb, curvature, integrate, Curvature, Integration, Point, Posterior, Summit};
 use super::report::{report, Search};
 use super::selection::{choose, repeat, Choice};
+use super::state::State;
 use crate::model::Model;
 use crate::vector::{dot, largest, moved};
 use crate::{Error, Monitor, Result, Value};
@@ -23,14 +24,17 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     // The integration corrects for a centre that is a little off the mode.
     let (tolerance, span) = if rule == Integration::Mode { (0.005, 0.03) } else { (0.4, 0.3) };
 
-    let laplace = Approximation::new(&model, Method::Evidence);
+    let mut laplace = Approximation::new(&model, Method::Evidence);
+    laplace.is_exact = rule == Integration::Mode;
     let start = first_point(&laplace, &control.numbers("start")?)?;
     let guess = start.guess_curvature();
     let mut summit = climb(&laplace, start, guess, tolerance)?;
     check_bounded(&laplace, &summit.point)?;
     let mut restarts = 0;
     let (hessian, is_concave, step) = loop {
-        let (hessian, is_concave) = curvature(&laplace, &summit.point, &summit.curvature, span)?;
+        let Curvature { hessian, is_concave, around } =
+            curvature(&laplace, &summit.point, &summit.curvature, span)?;
+        summit.point.state.learn_from(&around);
         let step = hessian.solve(&summit.point.gradient)?;
         let is_near = dot(&step, &summit.point.gradient) < 1.0 && largest(step.iter().copied()) < 0.5;
         if is_near || restarts == 3 {
@@ -39,16 +43,33 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         // The search's own curvature had made the mode seem closer than it is.
         restarts += 1;
         summit = climb(&laplace, summit.point, hessian, 0.5 * tolerance)?;
+        check_bounded(&laplace, &summit.point)?;
     };
 
     let theta = laplace.clamp(&moved(&summit.point.theta, 1.0, &step));
     let covariance = hessian.map_eigenvalues(f64::recip)?;
-    let Choice { approximation, best, centre, findings } =
-        choose(&model, method, &theta, &summit.point.state, &covariance)?;
-    let Summit { point: centre, converged, .. } = climb(&approximation, centre, hessian.clone(), tolerance)?;
-    let integral = integrate(&approximation, centre, hessian, rule)?;
-    let search = Search { converged, is_concave, chosen_at: theta, best, findings };
-    report(&approximation, integral, &search)
+    let finish = |method: Option<Method>, has_failed: bool| {
+        let Choice { mut approximation, best, mut centre, mut findings } =
+            choose(&model, method, &theta, &summit.point.state, &covariance)?;
+        findings.failed |= has_failed;
+        approximation.is_exact = laplace.is_exact;
+        centre.state.inherit(&summit.point.state);
+        let Summit { point: centre, converged, .. } =
+            climb(&approximation, centre, hessian.clone(), tolerance)?;
+        let integral = integrate(&approximation, centre, hessian.clone(), rule)?;
+        report(
+            &approximation,
+            integral,
+            &Search { converged, is_concave, chosen_at: theta.clone(), best, findings },
+        )
+    };
+    match finish(method, false) {
+        // Expectation propagation may work at the centre and nowhere near it.
+        Err(error) if error.is_recoverable() && method.is_none() && !model.observations.is_quadratic() => {
+            finish(Some(Method::SimplifiedLaplace), true)
+        }
+        outcome => outcome,
+    }
 }
 
 /// Refuses a posterior that still rises where a hyperparameter's range ends, as an exact fit's does.

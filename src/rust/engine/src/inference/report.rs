@@ -1,9 +1,10 @@
 //! A fit's result, as plain data.
 
-use super::approximation::{Approximation, Method, State};
+use super::approximation::{Approximation, Method};
 use super::curve::Table;
 use super::hyper::Integral;
 use super::selection::Findings;
+use super::state::State;
 use super::trend::trends;
 use crate::model::Model;
 use crate::monitor::Work;

@@ -1,8 +1,9 @@
 //! Rebuilds the approximation at a fit's integration points, for predictions, draws and criteria.
 
-use super::approximation::{Approximation, Method, State};
+use super::approximation::{Approximation, Method};
 use super::conditional::Conditional;
 use super::selection::{repeat, Choice};
+use super::state::State;
 use crate::model::Model;
 use crate::parallel::map_heavy;
 use crate::posterior::Skewed;

@@ -1,8 +1,9 @@
 //! Chooses a method by trying better and better ones at one point and measuring what they change.
 
-use super::approximation::{Approximation, Correction, Method, State};
-use super::conditional::{Conditional, Cubature};
+use super::approximation::{Approximation, Method};
+use super::conditional::{Conditional, Cubature, SETTLED};
 use super::hyper::{Point, Symmetric};
+use super::state::{Correction, State};
 use crate::model::Model;
 use crate::monitor::Work;
 use crate::posterior::Skewed;
@@ -67,7 +68,10 @@ impl<'a> Ladder<'a> {
             (findings.target, findings.latent) = conditional.farthest_from_mode(&rungs[0].1.state.marginals);
         } else {
             let better = Approximation::propagation(&conditional);
-            match better.refine(theta, &mut conditional).and_then(|()| better.describe(theta, &conditional)) {
+            match better
+                .refine(SETTLED, theta, &mut conditional)
+                .and_then(|()| better.describe(theta, &conditional))
+            {
                 Ok(point) if point.is_finite() => rungs.push((better, point)),
                 Err(error) if !error.is_recoverable() => return Err(error),
                 _ => conditional = rungs[0].0.conditional(theta, &rungs[0].1.state)?,

@@ -68,13 +68,13 @@ impl Trend {
 }
 
 fn mean_varies(block: &Block, points: &[Vec<f64>]) -> Result<bool> {
-    if block.hypers.is_empty() || block.rows.is_empty() {
+    if block.hypers.is_empty() || block.weights.is_empty() {
         return Ok(false);
     }
-    let (row, mut means) = (block.rows[0], vec![0.0; points.len()]);
+    let mut means = vec![0.0; points.len()];
     for (point, mean) in points.iter().zip(means.chunks_mut(1)) {
         let parameters: Vec<f64> = block.hypers.iter().map(|&k| point[k as usize]).collect();
-        block.likelihood.at(&parameters)?.mean(&[row], &[0.3], mean)?;
+        block.likelihood.at(&parameters)?.mean(&[0], &[0.3], mean)?;
     }
     Ok(means.iter().any(|&mean| mean != means[0] || mean.is_infinite()))
 }

@@ -10,10 +10,11 @@ use crate::{Error, Monitor, Result, Value};
 pub struct Component {
     pub nodes: Range<usize>,
     pub entries: Range<usize>,
+    pub coefficients: Range<usize>,
     /// The number of directions that are neither constrained nor flat.
     pub rank: usize,
     pub hypers: Vec<usize>,
-    factors: Vec<KroneckerFactor>,
+    pub(super) factors: Vec<KroneckerFactor>,
 }
 
 impl Component {
@@ -62,6 +63,7 @@ impl Component {
         field.components.push(Self {
             nodes: first_node..field.size,
             entries: first_entry..field.entries.len(),
+            coefficients: first_coefficient as usize..field.coefficient_count,
             rank: factors.iter().map(|factor| factor.rank).product(),
             hypers: factors.iter().flat_map(|factor| factor.hypers.iter().copied()).collect(),
             factors,

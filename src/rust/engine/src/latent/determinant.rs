@@ -1,17 +1,18 @@
 //! log|Σₖ cₖ Mₖ| under constraints, by a sparse factorisation whose analysis is done once.
 
-use std::sync::{Arc, Mutex};
-
-use rayon::prelude::*;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::factor::{read_subspace, Matrices};
 use crate::math::Dual;
-use crate::sparse::{Factor, Pattern, Symbolic};
+use crate::parallel::map_heavy;
+use crate::sparse::{Factor, Pattern, Subspace, Symbolic};
 use crate::{Error, Monitor, Result, Value};
 
 pub struct Determinant {
     pattern: Pattern,
-    symbolic: Arc<Symbolic>,
+    subspace: Subspace,
+    max_bytes: usize,
+    symbolic: OnceLock<Arc<Symbolic>>,
     count: usize,
     /// (position in the pattern, coefficient, value, 1 on the diagonal and 2 off it)
     entries: Vec<(usize, usize, f64, f64)>,
@@ -36,9 +37,8 @@ impl Tangent {
 
 impl Determinant {
     /// The matrices must be positive definite under the task's `constraints`.
-    pub fn new(matrices: &Matrices, task: &Value, max_bytes: usize, monitor: &Monitor) -> Result<Self> {
+    pub fn new(matrices: &Matrices, task: &Value, max_bytes: usize) -> Result<Self> {
         let pattern = Pattern::from_pairs(matrices.size, matrices.entries.iter().map(|e| (e.row, e.column)));
-        let symbolic = Symbolic::new(&pattern, &read_subspace(task, matrices.size)?, max_bytes, monitor)?;
         let entries = matrices.entries.iter().filter_map(|e| {
             let position = pattern.position(e.row as usize, e.column as usize)?;
             Some((position, e.coefficient as usize, e.value, if e.row == e.column { 1.0 } else { 2.0 }))
@@ -46,11 +46,22 @@ impl Determinant {
         let entries = entries.collect();
         Ok(Self {
             pattern,
-            symbolic: Arc::new(symbolic),
+            subspace: read_subspace(task, matrices.size)?,
+            max_bytes,
+            symbolic: OnceLock::new(),
             count: matrices.count,
             entries,
             idle: Mutex::default(),
         })
+    }
+
+    /// Put off until it is called for, so that it can run beside the analysis of the whole model.
+    pub fn analyse(&self, monitor: &Monitor) -> Result<&Arc<Symbolic>> {
+        if let Some(known) = self.symbolic.get() {
+            return Ok(known);
+        }
+        let symbolic = Symbolic::new(&self.pattern, &self.subspace, self.max_bytes, monitor)?;
+        Ok(self.symbolic.get_or_init(|| Arc::new(symbolic)))
     }
 
     /// The log-determinant, and the inverse on the pattern if it is wanted. The inverse also multiplies each
@@ -70,10 +81,11 @@ impl Determinant {
             values[position] += coefficients[k] * value;
         }
         let reused = self.idle.lock().ok().and_then(|mut idle| idle.pop());
-        let mut factor = reused.unwrap_or_else(|| Factor::new(Arc::clone(&self.symbolic)));
+        let symbolic = self.analyse(monitor)?;
+        let mut factor = reused.unwrap_or_else(|| Factor::new(Arc::clone(symbolic)));
         factor.factorise(&values, monitor)?;
         if invert {
-            factor.selected_inverse(&mut values, monitor)?;
+            values = factor.selected_inverse(monitor)?;
         }
         right.chunks_exact_mut(self.pattern.size().max(1)).for_each(|column| factor.solve(column));
         let log_det = factor.log_det();
@@ -105,18 +117,20 @@ impl Determinant {
 pub fn determinant_task(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
     let matrices = Matrices::read(task)?;
     let max_bytes = crate::machine::spare_bytes(task.count("max_bytes")?);
-    let determinant = Determinant::new(&matrices, task, max_bytes, monitor)?;
+    let determinant = Determinant::new(&matrices, task, max_bytes)?;
+    determinant.analyse(monitor)?;
     let (invert, right) = (task.flag("variances")?, task.numbers("right")?);
     let evaluate = |coefficients: &[f64]| {
         let mut solutions = right.to_vec();
         let (log_det, inverse) = determinant.evaluate(coefficients, invert, &mut solutions, monitor)?;
         let nodes = 0..if invert { matrices.size } else { 0 };
-        let variances = nodes.map(|node| inverse[determinant.pattern.column(node).start]).collect();
+        let variances = nodes.map(|node| inverse[determinant.pattern.diagonal(node)]).collect();
         Ok([vec![log_det], variances, solutions])
     };
-    let results: Vec<Result<[Vec<f64>; 3]>> =
-        task.numbers("coefficients")?.par_chunks(matrices.count.max(1)).map(evaluate).collect();
-    let results = results.into_iter().collect::<Result<Vec<_>>>()?;
+    let coefficients = task.numbers("coefficients")?;
+    let sets: Vec<&[f64]> = coefficients.chunks(matrices.count.max(1)).collect();
+    let results =
+        map_heavy(&sets, |set| evaluate(set)).into_iter().collect::<Result<Vec<[Vec<f64>; 3]>>>()?;
     let gather = |k: usize| results.iter().flat_map(|result| &result[k]).copied().collect::<Vec<_>>().into();
     Ok(Value::record([("log_det", gather(0)), ("variances", gather(1)), ("solutions", gather(2))]))
 }

@@ -87,9 +87,9 @@ impl KroneckerFactor {
     ) -> Result<Self> {
         let (whole, inner) = (task.get("whole"), task.get("inner"));
         let numeric = if task.has("whole") {
-            Numeric::Whole(Determinant::new(matrices, whole, max_bytes, monitor)?)
+            Numeric::Whole(Determinant::new(matrices, whole, max_bytes)?)
         } else if task.has("inner") {
-            let determinant = Determinant::new(&Matrices::read(inner)?, inner, max_bytes, monitor)?;
+            let determinant = Determinant::new(&Matrices::read(inner)?, inner, max_bytes)?;
             Numeric::Inner(inner.number("power")?, determinant)
         } else {
             Numeric::None
@@ -106,6 +106,15 @@ impl KroneckerFactor {
             (factor.constant, factor.numeric) = (factor.at(&[], monitor)?.log_det, Numeric::None);
         }
         Ok(factor)
+    }
+
+    pub fn analyse(&self, monitor: &Monitor) -> Result<()> {
+        match &self.numeric {
+            Numeric::None => Ok(()),
+            Numeric::Whole(determinant) | Numeric::Inner(_, determinant) => {
+                determinant.analyse(monitor).map(drop)
+            }
+        }
     }
 
     pub fn at(&self, hypers: &[f64], monitor: &Monitor) -> Result<FactorState> {

@@ -68,6 +68,14 @@ impl LatentField {
         Ok(field)
     }
 
+    /// Analyses the factorisations that the log-determinants need, which `at` would otherwise do first.
+    pub fn analyse(&self, monitor: &Monitor) -> Result<()> {
+        self.components
+            .iter()
+            .flat_map(|component| &component.factors)
+            .try_for_each(|factor| factor.analyse(monitor))
+    }
+
     /// `hypers` are the whole model's, on the user's scale.
     pub fn at(&self, hypers: &[f64], monitor: &Monitor) -> Result<FieldState> {
         let mut state = FieldState { gradient: vec![0.0; hypers.len()], ..FieldState::default() };

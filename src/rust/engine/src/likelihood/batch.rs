@@ -7,6 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use super::family::Family;
 use super::{Density, Likelihood};
 use crate::math::{Dual, Taylor};
+use crate::parallel::{map_chunks, CHUNK};
 use crate::{Error, Result};
 
 /// How many values one vectorised loop covers, whichever rows they belong to.
@@ -26,12 +27,16 @@ struct Evaluator<'a, F: Family> {
 }
 
 pub fn bind<F: Family>(family: F, response: &[Cow<[f64]>]) -> Result<Box<dyn Likelihood>> {
-    let mut cells = vec![0.0; response.len()];
-    let rows = (0..row_count(response, F::COLUMNS)?).map(|row| {
-        cells.iter_mut().zip(response).for_each(|(cell, column)| *cell = column[row]);
-        family.row(&cells)
-    });
-    Ok(Box::new(Observed { rows: rows.collect(), family }))
+    let rows = map_chunks(row_count(response, F::COLUMNS)?, CHUNK, |rows| {
+        let mut cells = vec![0.0; response.len()];
+        let row = |row: usize| {
+            cells.iter_mut().zip(response).for_each(|(cell, column)| *cell = column[row]);
+            family.row(&cells)
+        };
+        Ok(rows.map(row).collect::<Vec<_>>())
+    })?
+    .concat();
+    Ok(Box::new(Observed { rows, family }))
 }
 
 /// The length of a response that must have at least `columns` columns.
@@ -210,10 +215,16 @@ impl<F: Family> Density for Evaluator<'_, F> {
 
     fn sensitivity(&self, parameter: usize, rows: &[u32], eta: &[f64], out: &mut [[f64; 3]]) -> Result<()> {
         let constants = &self.seeded[parameter];
-        self.each(rows, eta, out, |row, eta| {
-            let kernel = self.family.kernel::<Dual, _>(constants, row, Taylor::<Dual, 3>::variable(eta));
-            finite_or(kernel.0.map(Dual::slope), [0.0; 3])
-        })
+        self.vectorised(
+            rows,
+            eta,
+            out,
+            #[inline(always)]
+            |row, eta| {
+                let kernel = self.family.kernel::<Dual, _>(constants, row, Taylor::<Dual, 3>::variable(eta));
+                finite_or([kernel.0[0].slope(), kernel.0[1].slope(), kernel.0[2].slope()], [0.0; 3])
+            },
+        )
     }
 
     fn normaliser(&self, rows: &[u32], out: &mut [f64]) -> Result<()> {

@@ -1,8 +1,7 @@
 //! Finding the triangles at a point or a ring, through a tree of bounding boxes.
 
-use rayon::prelude::*;
-
 use super::{by_column, clip, minus, norm, sum_to_one, Point, Surface};
+use crate::parallel::{fill_chunks, CHUNK};
 use crate::{Monitor, Result, Value};
 
 /// A point may lie this share of the mesh's extent outside it, to allow for rounding.
@@ -163,13 +162,12 @@ impl Tree {
 
 /// For each of the `points`, its `triangle` (0 outside the mesh) and barycentric `weights`.
 pub fn locate(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
-    const CHUNK: usize = 4096;
     let surface = Surface::read(task.get("mesh"))?;
     let tree = Tree::new(&surface);
     let points = surface.lift(&task.numbers("points")?);
     let mut found = vec![None; points.len()];
-    found.par_chunks_mut(CHUNK).zip(points.par_chunks(CHUNK)).try_for_each(|(found, points)| {
-        found.iter_mut().zip(points).for_each(|(found, &point)| *found = tree.find(&surface, point));
+    fill_chunks(&mut found, CHUNK, |chunk, found| {
+        found.iter_mut().zip(&points[chunk]).for_each(|(found, &point)| *found = tree.find(&surface, point));
         monitor.check()
     })?;
     let (triangles, weights): (Vec<_>, Vec<_>) =

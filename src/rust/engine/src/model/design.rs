@@ -1,12 +1,13 @@
 //! The distinct rows of the map from the latent field to the predictors.
 
-use std::hash::Hasher;
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::FxHashMap;
 
-use crate::parallel::{fill_chunks, CHUNK};
-use crate::{Error, Monitor, Result, Value};
+use super::given::{GivenEntry, GivenRows};
+use crate::parallel::{for_each_chunk, long, map_chunks, map_each, CHUNK};
+use crate::sparse::Lists;
+use crate::{Monitor, Result, Value};
 
 /// A sparse entry that is multiplied by a product of hyperparameters.
 pub struct ScaledEntry {
@@ -16,7 +17,8 @@ pub struct ScaledEntry {
     pub value: f64,
 }
 
-/// Equal rows are merged, and those with observations come first.
+/// Equal rows are merged, and those with observations come first. Within both kinds they follow the nodes of
+/// the largest term, so that a pass over the rows is also a pass over those nodes.
 pub struct Design {
     /// The number of leading nodes whose columns are stored densely.
     pub width: usize,
@@ -46,32 +48,71 @@ impl Design {
     ) -> Result<Self> {
         let given = GivenRows::read(design, nodes, hypers)?;
         monitor.check()?;
-        let mut hashes = vec![0; given.len];
-        fill_chunks(&mut hashes, CHUNK, |rows, hashes| {
-            rows.zip(hashes).for_each(|(row, hash)| *hash = given.hash(row));
-            Ok(())
+        let mut is_observed = vec![false; given.len];
+        observed.iter().flatten().for_each(|&row| is_observed[row as usize] = true);
+        let hashes = long::tabulate(given.len, |row| given.hash(row));
+        let (order, runs) = arrange(&given);
+        let merged = map_each(&runs, |run| {
+            monitor.check()?;
+            Ok(Merged::new(&given, &order[run.clone()], &hashes, &is_observed))
         })?;
 
-        let mut distinct = vec![u32::MAX; given.len];
-        let mut kept: Vec<u32> = Vec::new();
-        let mut seen = FxHashMap::with_capacity_and_hasher(given.len, Default::default());
-        let mut visit = |row: usize| {
-            if distinct[row] == u32::MAX {
-                let next = kept.len() as u32;
-                let first = *seen.entry(hashes[row]).or_insert(next);
-                let repeats = first != next && given.are_equal(row, kept[first as usize] as usize);
-                distinct[row] = if repeats { first } else { next };
-                kept.extend((!repeats).then_some(row as u32));
-            }
-            kept.len()
-        };
-        let sites = observed.iter().flatten().fold(0, |_, &row| visit(row as usize));
-        monitor.check()?;
-        for row in 0..given.len {
-            visit(row);
+        let firsts = || merged.iter().flat_map(|run| &run.firsts);
+        let sites = firsts().filter(|first| first.1).count();
+        let (mut kept, mut distinct) = (vec![0; firsts().count()], vec![0; given.len]);
+        let mut next = [sites as u32, 0];
+        for (run, merged) in runs.into_iter().zip(merged) {
+            let place = |&(row, is_observed): &(u32, bool)| {
+                let next = &mut next[usize::from(is_observed)];
+                kept[*next as usize] = row;
+                std::mem::replace(next, *next + 1)
+            };
+            let places: Vec<u32> = merged.firsts.iter().map(place).collect();
+            order[run]
+                .iter()
+                .zip(merged.numbers)
+                .for_each(|(&row, k)| distinct[row as usize] = places[k as usize]);
         }
-        drop((seen, hashes));
-        Ok(given.select(&kept, sites, distinct))
+        drop((order, hashes));
+        Self::select(&given, &kept, sites, distinct)
+    }
+
+    fn select(given: &GivenRows, rows: &[u32], sites: usize, distinct: Vec<u32>) -> Result<Self> {
+        let width = given.width;
+        let mut dense = long::zeros(rows.len() * width);
+        for_each_chunk(&mut dense, CHUNK * width.max(1), |start, part| {
+            for (out, &row) in part.chunks_exact_mut(width).zip(&rows[start / width..]) {
+                out.iter_mut().zip(given.dense(row as usize)).for_each(|(out, value)| *out = value);
+            }
+        });
+        let parts = map_chunks(rows.len(), CHUNK, |chunk| Ok(Slots::new(given, &rows[chunk])))?;
+        let slots = parts.iter().map(|part| part.nodes.len()).sum();
+        let (mut nodes, mut values) = (Vec::with_capacity(slots), Vec::with_capacity(slots));
+        let (mut starts, mut scaled) = (Vec::with_capacity(rows.len() + 1), Vec::new());
+        starts.push(0);
+        for part in parts {
+            let (row, slot) = (starts.len() as u32 - 1, nodes.len());
+            let shifted = |entry: ScaledEntry| ScaledEntry {
+                row: entry.row + row,
+                slot: entry.slot + slot as u32,
+                ..entry
+            };
+            scaled.extend(part.scaled.into_iter().map(shifted));
+            starts.extend(part.ends.iter().map(|end| slot + end));
+            nodes.extend(part.nodes);
+            values.extend(part.values);
+        }
+        Ok(Self {
+            width,
+            dense,
+            starts,
+            nodes,
+            values,
+            scaled,
+            scales: given.scales.clone(),
+            sites,
+            distinct,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -94,129 +135,81 @@ impl Design {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-struct GivenEntry {
-    node: u32,
-    /// Zero for a plain entry, else one more than the scale's number.
-    scale: u32,
-    value: f64,
+/// The given rows in the order of their nodes in the widest piece, cut into runs between two such nodes.
+fn arrange(given: &GivenRows) -> (Vec<u32>, Vec<Range<usize>>) {
+    let nodes = &given.widest;
+    let key = |row| given.sparse(row).find(|entry| nodes.contains(&entry.node)).map_or(nodes.end, |e| e.node);
+    let keys = long::tabulate(given.len, |row| key(row) - nodes.start);
+    let Lists { starts, items } = Lists::by_key(nodes.len() + 1, keys.iter().copied().zip(0..));
+    let (mut runs, mut first) = (Vec::new(), 0);
+    for end in starts.into_iter().filter(|&end| end < given.len).chain([given.len]) {
+        if end - first >= CHUNK || end == given.len {
+            runs.push(std::mem::replace(&mut first, end)..end);
+        }
+    }
+    (items, runs)
 }
 
-/// The rows as the task has them.
-struct GivenRows<'a> {
-    len: usize,
-    width: usize,
-    dense: std::borrow::Cow<'a, [f64]>,
-    starts: Vec<usize>,
-    entries: Vec<GivenEntry>,
-    scales: Vec<Vec<u32>>,
+/// Some given rows, with equal ones merged.
+struct Merged {
+    /// For each, the number of the first that equals it.
+    numbers: Vec<u32>,
+    /// Those first rows, and whether any of their equals is observed.
+    firsts: Vec<(u32, bool)>,
 }
 
-impl<'a> GivenRows<'a> {
-    fn read(design: &'a Value, nodes: usize, hypers: usize) -> Result<Self> {
-        let len = design.count("rows")?;
-        let dense = design.numbers("dense")?;
-        let width = dense.len() / len.max(1);
-        if width * len != dense.len() || width > nodes {
-            return Err(Error::Malformed("the dense columns do not fit the design".into()));
-        }
-        let offset = |piece: &Value, name| if piece.has(name) { piece.count(name) } else { Ok(0) };
-        let pieces = design.items("sparse")?;
-        let piece_rows = |piece: &Value| -> Result<_> {
-            let first = offset(piece, "row_offset")?;
-            Ok(piece
-                .indices("i", len.saturating_sub(first))?
-                .into_iter()
-                .map(move |row| first + row as usize))
-        };
-        // Shifted by one more than usual, so that filling leaves each row's start in place.
-        let mut starts = vec![0; len + 2];
-        for piece in &pieces {
-            piece_rows(piece)?.for_each(|row| starts[row + 2] += 1);
-        }
-        (2..len + 2).for_each(|row| starts[row] += starts[row - 1]);
-
-        let mut entries = vec![GivenEntry::default(); starts[len + 1]];
-        let mut scales = Vec::new();
-        for piece in &pieces {
-            let first = offset(piece, "node_offset")?;
-            let columns = piece.indices("j", nodes.saturating_sub(first))?;
-            let values = piece.numbers_of_len("x", columns.len())?;
-            let rows = piece_rows(piece)?;
-            if rows.len() != columns.len() || columns.iter().any(|&column| first + (column as usize) < width)
-            {
-                return Err(Error::Malformed("a sparse piece does not fit the design".into()));
+impl Merged {
+    fn new(given: &GivenRows, rows: &[u32], hashes: &[u64], is_observed: &[bool]) -> Self {
+        let mut seen = FxHashMap::with_capacity_and_hasher(rows.len(), Default::default());
+        let mut firsts: Vec<(u32, bool)> = Vec::with_capacity(rows.len());
+        // Reading ahead lets the cache misses overlap.
+        let read: Vec<_> =
+            rows.iter().map(|&row| (row, hashes[row as usize], is_observed[row as usize])).collect();
+        let number = |(row, hash, is_observed): (u32, u64, bool)| {
+            let next = firsts.len() as u32;
+            let first = *seen.entry(hash).or_insert(next);
+            if first != next && given.are_equal(row as usize, firsts[first as usize].0 as usize) {
+                firsts[first as usize].1 |= is_observed;
+                return first;
             }
-            let product = piece.indices("scale", hypers)?;
-            let scale = if product.is_empty() { 0 } else { scales.len() as u32 + 1 };
-            scales.extend((scale > 0).then_some(product));
-            for ((row, column), &value) in rows.zip(columns).zip(values.iter()) {
-                entries[starts[row + 1]] = GivenEntry { node: first as u32 + column, scale, value };
-                starts[row + 1] += 1;
-            }
-        }
-        for row in 0..len {
-            entries[starts[row]..starts[row + 1]].sort_by_key(|entry| (entry.node, entry.scale));
-        }
-        Ok(Self { len, width, dense, starts, entries, scales })
-    }
-
-    fn dense(&self, row: usize) -> impl Iterator<Item = f64> + '_ {
-        (0..self.width).map(move |column| self.dense[column * self.len + row])
-    }
-
-    fn sparse(&self, row: usize) -> impl Iterator<Item = &GivenEntry> {
-        self.entries[self.starts[row]..self.starts[row + 1]].iter().filter(|entry| entry.value != 0.0)
-    }
-
-    fn hash(&self, row: usize) -> u64 {
-        let mut hasher = FxHasher::default();
-        // Round numbers differ in their high bits alone, which this hasher would not spread.
-        let bits = |value: f64| value.to_bits() ^ (value.to_bits() >> 32);
-        self.dense(row).for_each(|value| hasher.write_u64(bits(value)));
-        for entry in self.sparse(row) {
-            hasher.write_u32(entry.node);
-            hasher.write_u64(bits(entry.value) ^ u64::from(entry.scale));
-        }
-        hasher.finish()
-    }
-
-    fn are_equal(&self, a: usize, b: usize) -> bool {
-        self.dense(a).eq(self.dense(b)) && self.sparse(a).eq(self.sparse(b))
-    }
-
-    fn select(&self, rows: &[u32], sites: usize, distinct: Vec<u32>) -> Design {
-        let slots = rows.iter().map(|&row| self.starts[row as usize + 1] - self.starts[row as usize]).sum();
-        let mut design = Design {
-            width: self.width,
-            dense: Vec::with_capacity(rows.len() * self.width),
-            starts: Vec::with_capacity(rows.len() + 1),
-            nodes: Vec::with_capacity(slots),
-            values: Vec::with_capacity(slots),
-            scaled: Vec::new(),
-            scales: self.scales.clone(),
-            sites,
-            distinct,
+            firsts.push((row, is_observed));
+            next
         };
-        design.starts.push(0);
-        for (row, &given) in rows.iter().enumerate() {
-            design.dense.extend(self.dense(given as usize));
+        Self { numbers: read.into_iter().map(number).collect(), firsts }
+    }
+}
+
+/// The sparse part of some distinct rows, with rows and slots counted from its own start.
+#[derive(Default)]
+struct Slots {
+    ends: Vec<usize>,
+    nodes: Vec<u32>,
+    values: Vec<f64>,
+    scaled: Vec<ScaledEntry>,
+}
+
+impl Slots {
+    fn new(given: &GivenRows, rows: &[u32]) -> Self {
+        let mut slots = Self::default();
+        let len = rows.iter().map(|&row| given.sparse(row as usize).count()).sum();
+        slots.ends.reserve_exact(rows.len());
+        slots.nodes.reserve_exact(len);
+        slots.values.reserve_exact(len);
+        for (&given_row, row) in rows.iter().zip(0..) {
             let mut last = None;
-            for &GivenEntry { node, scale, value } in self.sparse(given as usize) {
+            for &GivenEntry { node, scale, value } in given.sparse(given_row as usize) {
                 if last.replace(node) != Some(node) {
-                    design.nodes.push(node);
-                    design.values.push(0.0);
+                    slots.nodes.push(node);
+                    slots.values.push(0.0);
                 }
-                let slot = design.nodes.len() - 1;
+                let slot = slots.nodes.len() - 1;
                 match scale.checked_sub(1) {
-                    None => design.values[slot] += value,
-                    Some(scale) => {
-                        design.scaled.push(ScaledEntry { row: row as u32, slot: slot as u32, scale, value })
-                    }
+                    None => slots.values[slot] += value,
+                    Some(scale) => slots.scaled.push(ScaledEntry { row, slot: slot as u32, scale, value }),
                 }
             }
-            design.starts.push(design.nodes.len());
+            slots.ends.push(slots.nodes.len());
         }
-        design
+        slots
     }
 }

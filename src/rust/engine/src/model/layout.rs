@@ -1,27 +1,26 @@
 //! The pattern of H = Q + A'WA, with the maps that assemble it and read its inverse.
 
-use rayon::prelude::*;
+use std::ops::Range;
 
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
+
+use super::unroll::{known, with_slots, with_width};
 use super::{Design, Predictor};
 use crate::latent::LatentField;
-use crate::parallel::{scatter_sum, CHUNK};
+use crate::parallel::{for_each, long, take, Scatter, CHUNK};
 use crate::sparse::Pattern;
 use crate::vector::{add_scaled, dot};
 use crate::{Error, Result};
 
-/// Row loops work on a *packed* matrix: the dense columns node by node, so that one node's entries
-/// are adjacent, and then the rest as in the pattern.
 pub struct Layout {
     pub pattern: Pattern,
-    /// The position in the pattern of each entry of Q.
-    pub prior_positions: Vec<u32>,
     width: usize,
-    /// Where the pattern's dense columns end.
-    dense_end: usize,
-    /// The packed position of each pair (s, t <= s) of each row's sparse slots.
+    /// The position of each pair (s, t <= s) of each row's sparse slots.
     pairs: Vec<u32>,
     /// Where the pairs of every `CHUNK`th row start.
     chunk_pairs: Vec<usize>,
+    to_pattern: Scatter,
 }
 
 /// What the selected inverse tells about the targets.
@@ -35,133 +34,131 @@ pub struct Covariance {
     pub slots: Vec<f64>,
 }
 
-/// Calls a kernel with the dense width as a constant where it is small, so that its loops unroll.
-macro_rules! with_width {
-    ($width:expr, $self:ident.$kernel:ident($($argument:expr),*)) => {
-        with_width!($width, $self.$kernel($($argument),*), 0 1 2 3 4 5 6)
-    };
-    ($width:expr, $self:ident.$kernel:ident $arguments:tt, $($small:literal)*) => {
-        match $width {
-            $($small => $self.$kernel::<$small>$arguments,)*
-            _ => $self.$kernel::<{ usize::MAX }>$arguments,
-        }
-    };
+fn chunk_rows(chunk: usize, len: usize) -> Range<usize> {
+    chunk * CHUNK..len.min((chunk + 1) * CHUNK)
+}
+
+/// The number of pairs (s, t <= s) of so many slots.
+#[inline(always)]
+fn triangle(slots: usize) -> usize {
+    slots * (slots + 1) / 2
+}
+
+/// The pairs of a row's sparse nodes.
+fn row_pairs(design: &Design, row: usize) -> impl Iterator<Item = (u32, u32)> + Clone + '_ {
+    let nodes = &design.nodes[design.slots(row)];
+    (0..nodes.len()).flat_map(move |s| nodes[..=s].iter().map(move |&other| (nodes[s], other)))
+}
+
+/// Where the pairs of every `CHUNK`th row start, and last their number.
+fn count_pairs(design: &Design) -> Vec<usize> {
+    let pair_count = |row| triangle(design.slots(row).len());
+    let mut starts = vec![0];
+    for chunk in 0..design.len().div_ceil(CHUNK) {
+        starts.push(starts[chunk] + chunk_rows(chunk, design.len()).map(pair_count).sum::<usize>());
+    }
+    starts
 }
 
 impl Layout {
-    pub fn new(design: &Design, field: &LatentField, max_bytes: usize) -> Result<Self> {
-        let (size, width) = (field.size, design.width);
-        let pair_count = |row| design.slots(row).len() * (design.slots(row).len() + 1) / 2;
-        let mut chunk_pairs = vec![0];
-        for first in (0..design.len()).step_by(CHUNK) {
-            let pairs: usize = (first..design.len().min(first + CHUNK)).map(pair_count).sum();
-            chunk_pairs.push(chunk_pairs[chunk_pairs.len() - 1] + pairs);
-        }
-        let entries = chunk_pairs[chunk_pairs.len() - 1] + size * width + field.entries.len();
+    /// The pattern of H, unless it would be too large.
+    pub fn find_pattern(design: &Design, field: &LatentField, max_bytes: usize) -> Result<Pattern> {
+        let pairs = count_pairs(design).pop().unwrap_or(0);
+        let entries = pairs + field.size * design.width + field.entries.len();
         if 12 * entries > max_bytes || entries > u32::MAX as usize {
             let widest = (0..design.len()).max_by_key(|&row| design.slots(row).len());
             let node = widest.and_then(|row| design.slots(row).last()).map_or(0, |slot| design.nodes[slot]);
             return Err(Error::TooLarge { bytes: 12 * entries, node: node as usize });
         }
-
-        let row_pairs = |row: usize| {
-            let nodes = &design.nodes[design.slots(row)];
-            (0..nodes.len()).flat_map(move |s| nodes[..=s].iter().map(move |&other| (nodes[s], other)))
-        };
-        let dense = (0..width as u32).flat_map(|column| (column..size as u32).map(move |row| (row, column)));
         let prior = field.entries.iter().map(|entry| (entry.row, entry.column));
-        let observed = (0..design.len()).flat_map(row_pairs).filter(|pair| pair.0 != pair.1);
-        let pattern = Pattern::from_pairs(size, dense.chain(prior.clone()).chain(observed));
+        let joining = (0..design.len()).filter(|&row| design.slots(row).len() > 1);
+        let observed = joining.flat_map(|row| row_pairs(design, row));
+        Ok(Pattern::with_dense_columns(field.size, design.width, prior.chain(observed)))
+    }
 
-        let position = |(i, j): (u32, u32)| pattern.position(i as usize, j as usize).unwrap_or_default();
-        let dense_end = width.checked_sub(1).map_or(0, |last| pattern.column(last).end);
-        let packed = |pair| (position(pair) + size * width - dense_end) as u32;
-        let rows = (0..design.len()).into_par_iter().with_min_len(CHUNK);
-        Ok(Self {
-            pairs: rows.flat_map_iter(|row| row_pairs(row).map(packed)).collect(),
-            prior_positions: prior.map(|pair| position(pair) as u32).collect(),
-            pattern,
-            width,
-            dense_end,
-            chunk_pairs,
-        })
+    pub fn new(design: &Design, pattern: Pattern) -> Self {
+        let (width, chunk_pairs) = (design.width, count_pairs(design));
+        let mut pairs = vec![0; chunk_pairs[chunk_pairs.len() - 1]];
+        let mut rest = pairs.as_mut_slice();
+        let jobs = chunk_pairs.windows(2).map(|ends| take(&mut rest, ends[1] - ends[0])).enumerate();
+        for_each(jobs, |(chunk, pairs)| {
+            let mut pairs = pairs.iter_mut();
+            chunk_rows(chunk, design.len()).flat_map(|row| row_pairs(design, row)).for_each(|(i, j)| {
+                let position = pattern.position(i as usize, j as usize).unwrap_or_default();
+                pairs.next().into_iter().for_each(|pair| *pair = position as u32);
+            });
+        });
+        let work = (design.sites * width.min(6) + design.nodes.len()) * width + pairs.len();
+        let to_pattern = Scatter::new(design.sites, pattern.len(), work, |sites, marks| {
+            marks.add_range(0..pattern.start(width));
+            for &node in &design.nodes[design.slots_of(&sites)] {
+                marks.add_range(pattern.start(node as usize)..pattern.start(node as usize) + width);
+            }
+            let chunk = sites.start / CHUNK;
+            pairs[chunk_pairs[chunk]..chunk_pairs[chunk + 1]]
+                .iter()
+                .for_each(|&pair| marks.add(pair as usize));
+        });
+        Self { pattern, width, pairs, chunk_pairs, to_pattern }
     }
 
     /// An entry of a symmetric matrix given on the pattern, or zero outside it.
     #[inline]
     pub fn entry(&self, values: &[f64], i: usize, j: usize) -> f64 {
-        let (row, column) = (i.max(j), i.min(j));
-        if column < self.width || row == column {
-            return values[self.pattern.column(column).start + row - column];
+        if i.min(j) < self.width {
+            return values[self.pattern.start(i.max(j)) + i.min(j)];
         }
-        self.pattern.position(row, column).map_or(0.0, |position| values[position])
+        self.pattern.position(i, j).map_or(0.0, |position| values[position])
     }
 
-    /// A'WA on the pattern, for the sites' precisions.
-    pub fn gram(&self, predictor: &Predictor, precisions: &[f64]) -> Vec<f64> {
-        let (size, width) = (self.pattern.size(), self.width);
-        let packed_len = self.pattern.len() + size * width - self.dense_end;
-        let work = precisions.len() * width * width + predictor.values.len() * width + 2 * self.pairs.len();
-        let mut packed = scatter_sum(precisions.len().div_ceil(CHUNK), packed_len, work, |chunks, packed| {
-            for chunk in chunks {
-                with_width!(width, self.add_gram(predictor, precisions, chunk, packed));
+    /// Adds A'WA to a matrix on the pattern, for the sites' precisions.
+    pub fn add_gram(&self, predictor: &Predictor, precisions: &[f64], values: &mut [f64]) {
+        self.to_pattern.add_to(values, |sites, values| {
+            for chunk in sites.start / CHUNK..sites.end.div_ceil(CHUNK) {
+                let precisions = &precisions[chunk_rows(chunk, sites.end)];
+                with_width!(self.width, self.add_chunk(predictor, precisions, chunk, values));
             }
         });
-        let dense = (0..width).flat_map(|column| (column..size).map(move |row| row * width + column));
-        let dense: Vec<f64> = dense.map(|position| packed[position]).collect();
-        packed.splice(..size * width, dense);
-        packed
     }
 
-    fn add_gram<const WIDTH: usize>(
+    fn add_chunk<const WIDTH: usize>(
         &self,
         predictor: &Predictor,
         precisions: &[f64],
         chunk: usize,
-        packed: &mut [f64],
+        sums: &mut [f64],
     ) {
-        let width = if WIDTH == usize::MAX { self.width } else { WIDTH };
-        let mut pairs = self.pairs[self.chunk_pairs[chunk]..].iter();
-        for (row, &precision) in precisions.iter().enumerate().skip(chunk * CHUNK).take(CHUNK) {
-            let dense = &predictor.design.dense[row * width..][..width];
-            for (a, &value) in dense.iter().enumerate() {
-                let used = if WIDTH == usize::MAX { a + 1 } else { width };
-                add_scaled(&mut packed[a * width..][..used], precision * value, dense);
-            }
-            let values = &predictor.values[predictor.design.slots(row)];
-            for (s, (node, value)) in predictor.sparse(row).enumerate() {
-                add_scaled(&mut packed[node * width..][..width], precision * value, dense);
-                for (other, &pair) in values[..=s].iter().zip(&mut pairs) {
-                    packed[pair as usize] += precision * value * other;
+        let (width, design) = (known::<WIDTH>(self.width), predictor.design);
+        let dense = &design.dense[chunk * CHUNK * width..][..precisions.len() * width];
+        add_dense_gram::<WIDTH>(dense, width, precisions, sums);
+        let mut pairs = &self.pairs[self.chunk_pairs[chunk]..];
+        for (k, &precision) in precisions.iter().enumerate() {
+            let dense = &dense[k * width..][..width];
+            with_slots!(slots = design.slots(chunk * CHUNK + k), {
+                let (nodes, values) = (&design.nodes[slots.clone()], &predictor.values[slots]);
+                let own;
+                (own, pairs) = pairs.split_at(triangle(nodes.len()));
+                for s in 0..nodes.len() {
+                    let weighted = precision * values[s];
+                    add_scaled(&mut sums[self.pattern.start(nodes[s] as usize)..][..width], weighted, dense);
+                    (0..s + 1).for_each(|t| sums[own[triangle(s) + t] as usize] += weighted * values[t]);
                 }
-            }
+            });
         }
     }
 
     /// The rows' variances and covariances, from Sigma on the pattern.
     pub fn covariance(&self, predictor: &Predictor, selected: Vec<f64>) -> Covariance {
-        let (size, width, design) = (self.pattern.size(), self.width, predictor.design);
-        let mut dense = vec![0.0; size * width];
-        for column in 0..width {
-            for (row, &value) in (column..size).zip(&selected[self.pattern.column(column)]) {
-                dense[row * width + column] = value;
-                if row < width {
-                    dense[column * width + row] = value;
-                }
-            }
-        }
-        let (mut rows, mut slots) = (vec![0.0; design.len()], vec![0.0; design.nodes.len()]);
+        let (width, design) = (self.width, predictor.design);
+        let square: Vec<f64> =
+            (0..width * width).map(|k| self.entry(&selected, k / width, k % width)).collect();
+        let (mut rows, mut slots) = (long::zeros(design.len()), long::zeros(design.nodes.len()));
         let mut rest = slots.as_mut_slice();
-        let chunks: Vec<_> = (rows.chunks_mut(CHUNK).enumerate())
-            .map(|(chunk, rows)| {
-                let len = design.slots_of(&(chunk * CHUNK..chunk * CHUNK + rows.len())).len();
-                let (slots, later) = std::mem::take(&mut rest).split_at_mut(len);
-                rest = later;
-                (chunk, rows, slots)
-            })
-            .collect();
-        chunks.into_par_iter().for_each(|(chunk, rows, slots)| {
-            with_width!(width, self.fill_covariance(predictor, (&dense, &selected), chunk, rows, slots));
+        let jobs = rows.chunks_mut(CHUNK).enumerate().map(|(chunk, rows)| {
+            (chunk, rows, take(&mut rest, design.slots_of(&chunk_rows(chunk, design.len())).len()))
+        });
+        for_each(jobs, |(chunk, rows, slots)| {
+            with_width!(width, self.fill_covariance(predictor, (&square, &selected), chunk, rows, slots));
         });
         Covariance { selected, rows, slots }
     }
@@ -169,31 +166,78 @@ impl Layout {
     fn fill_covariance<const WIDTH: usize>(
         &self,
         predictor: &Predictor,
-        (packed, selected): (&[f64], &[f64]),
+        (square, selected): (&[f64], &[f64]),
         chunk: usize,
         variances: &mut [f64],
-        mut slots: &mut [f64],
+        mut covariances: &mut [f64],
     ) {
-        let width = if WIDTH == usize::MAX { self.width } else { WIDTH };
-        let shift = packed.len() - self.dense_end;
-        let mut pairs = self.pairs[self.chunk_pairs[chunk]..].iter();
-        for (row, variance) in (chunk * CHUNK..).zip(variances) {
-            let dense = &predictor.design.dense[row * width..][..width];
-            let with_dense = |node: usize| dot(&packed[node * width..][..width], dense);
-            let values = &predictor.values[predictor.design.slots(row)];
-            let (own, later) = std::mem::take(&mut slots).split_at_mut(values.len());
-            slots = later;
-            let mut sum: f64 = dense.iter().enumerate().map(|(a, value)| value * with_dense(a)).sum();
-            for (s, (node, value)) in predictor.sparse(row).enumerate() {
-                own[s] = with_dense(node);
-                sum += value * own[s];
-                for (t, &pair) in (0..=s).zip(&mut pairs) {
-                    let entry = selected[pair as usize - shift];
-                    own[s] += entry * values[t];
-                    own[t] += if t < s { entry * value } else { 0.0 };
+        let (width, design) = (known::<WIDTH>(self.width), predictor.design);
+        let dense = &design.dense[chunk * CHUNK * width..][..variances.len() * width];
+        fill_dense_variances::<WIDTH>(dense, width, square, variances);
+        let mut pairs = &self.pairs[self.chunk_pairs[chunk]..];
+        for (k, variance) in variances.iter_mut().enumerate() {
+            let dense = &dense[k * width..][..width];
+            with_slots!(slots = design.slots(chunk * CHUNK + k), {
+                let (nodes, values) = (&design.nodes[slots.clone()], &predictor.values[slots]);
+                let (own, mut sum);
+                ((own, pairs), sum) = (pairs.split_at(triangle(nodes.len())), *variance);
+                for (s, with_row) in take(&mut covariances, nodes.len()).iter_mut().enumerate() {
+                    let with_dense = dot(&selected[self.pattern.start(nodes[s] as usize)..][..width], dense);
+                    let term = |t: usize| selected[own[triangle(s.max(t)) + s.min(t)] as usize] * values[t];
+                    *with_row = with_dense + (0..nodes.len()).map(term).sum::<f64>();
+                    sum += values[s] * (with_dense + *with_row);
                 }
-            }
-            *variance = (sum + dot(own, values)).max(0.0);
+                *variance = sum.max(0.0);
+            });
         }
+    }
+}
+
+/// Adds the lower triangle of X'WX, by row, for the rows X of `dense`.
+#[inline(always)]
+fn add_dense_gram<const WIDTH: usize>(dense: &[f64], width: usize, precisions: &[f64], sums: &mut [f64]) {
+    let lower = (0..width).flat_map(|a| (0..=a).map(move |b| (a, b))).zip(sums);
+    if WIDTH == 0 {
+        let rows = MatRef::from_column_major_slice(dense, width, precisions.len());
+        let weighted = Mat::from_fn(width, precisions.len(), |a, k| precisions[k] * rows[(a, k)]);
+        let mut square = Mat::zeros(width, width);
+        matmul(&mut square, Accum::Replace, &weighted, rows.transpose(), 1.0, Par::Seq);
+        return lower.for_each(|(at, sum)| *sum += square[at]);
+    }
+    let mut square = [[0.0; WIDTH]; WIDTH];
+    for (row, precision) in dense.chunks_exact(WIDTH).zip(precisions) {
+        square.iter_mut().zip(row).for_each(|(sums, value)| add_scaled(sums, precision * value, row));
+    }
+    lower.for_each(|((a, b), sum)| *sum += square[a][b]);
+}
+
+/// x' `square` x for each row x of `dense`.
+#[inline(always)]
+fn fill_dense_variances<const WIDTH: usize>(
+    dense: &[f64],
+    width: usize,
+    square: &[f64],
+    variances: &mut [f64],
+) {
+    let rows = variances.iter_mut().zip(dense.chunks_exact(width.max(1)));
+    if WIDTH == 0 {
+        let mut products = Mat::zeros(width, dense.len() / width.max(1));
+        let given = MatRef::from_column_major_slice(dense, width, products.ncols());
+        matmul(
+            &mut products,
+            Accum::Replace,
+            MatRef::from_column_major_slice(square, width, width),
+            given,
+            1.0,
+            Par::Seq,
+        );
+        return rows
+            .enumerate()
+            .for_each(|(k, (variance, row))| *variance = dot(products.col_as_slice(k), row));
+    }
+    for (variance, row) in rows {
+        let mut product = [0.0; WIDTH];
+        (0..WIDTH).for_each(|a| add_scaled(&mut product, row[a], &square[a * WIDTH..][..WIDTH]));
+        *variance = dot(&product, row);
     }
 }

@@ -1,9 +1,12 @@
 //! A latent Gaussian model, with everything that is worked out once for all hyperparameter values.
 
 mod design;
+mod given;
 mod layout;
 mod observations;
 mod predictor;
+mod prior_matrix;
+mod unroll;
 
 use std::sync::{Arc, Mutex};
 
@@ -11,10 +14,12 @@ pub use design::Design;
 pub use layout::{Covariance, Layout};
 pub use observations::{Block, Observations, SiteLikelihood};
 pub use predictor::Predictor;
+pub use prior_matrix::PriorMatrix;
 
 use crate::latent::{FieldState, LatentField};
 use crate::machine::spare_bytes;
 use crate::monitor::Work;
+use crate::parallel::{join, Scatter};
 use crate::prior::Hyperparameter;
 use crate::sparse::{Factor, Symbolic};
 use crate::{Monitor, Result, Value};
@@ -29,6 +34,9 @@ pub struct Model<'a> {
     pub design: Design,
     pub observations: Observations,
     pub layout: Layout,
+    pub prior_matrix: PriorMatrix,
+    /// For sums from the sites to their nodes.
+    pub to_nodes: Scatter,
     /// The targets that stand for fixed effects.
     pub key_targets: Vec<usize>,
     pub symbolic: Arc<Symbolic>,
@@ -50,6 +58,18 @@ fn afford_targets(field: &LatentField, design: &Design) -> Result<()> {
     Err(crate::Error::TooLarge { bytes, node })
 }
 
+fn scatter_to_nodes(design: &Design, size: usize) -> Scatter {
+    Scatter::new(
+        design.sites,
+        size,
+        design.sites * (1 + design.width) + design.nodes.len(),
+        |sites, marks| {
+            marks.add_range(0..design.width);
+            design.nodes[design.slots_of(&sites)].iter().for_each(|&node| marks.add(node as usize));
+        },
+    )
+}
+
 impl<'a> Model<'a> {
     /// Reads the `model` and the memory limit in the `control` of a task.
     pub fn read(task: &Value, monitor: &'a Monitor) -> Result<Self> {
@@ -66,14 +86,20 @@ impl<'a> Model<'a> {
                 .collect::<Result<Vec<_>>>()?;
             let design = Design::read(model.get("design"), &observed, field.size, hypers.len(), monitor)?;
             afford_targets(&field, &design)?;
-            let (observations, layout) = rayon::join(
-                || Observations::read(&likelihoods, &observed, &design, hypers.len()),
-                || Layout::new(&design, &field, max_bytes),
-            );
-            let layout = layout?;
-            monitor.check()?;
             let key_rows = model.indices("key_rows", row_count)?;
-            let symbolic = Symbolic::new(&layout.pattern, &field.subspace, max_bytes, monitor)?;
+            // The ordering is serial, so all else is done beside it.
+            let analyse = || -> Result<_> {
+                let pattern = Layout::find_pattern(&design, &field, max_bytes)?;
+                monitor.check()?;
+                let (symbolic, maps) = join(
+                    || Symbolic::new(&pattern, &field.subspace, max_bytes, monitor),
+                    || (PriorMatrix::new(&field, &pattern), Layout::new(&design, pattern.clone())),
+                );
+                Ok((symbolic?, maps))
+            };
+            let observe = || Observations::read(&likelihoods, &observed, &design, hypers.len());
+            let (analysis, observations) = join(analyse, || field.analyse(monitor).and_then(|()| observe()));
+            let (symbolic, (prior_matrix, layout)) = analysis?;
             // Each hyperparameter point in flight has a factor, H and its inverse, and some vectors.
             let entries = symbolic.factor_len() + layout.pattern.len();
             let point_bytes = 16 * entries + TARGET_BYTES * (field.size + design.len());
@@ -87,6 +113,8 @@ impl<'a> Model<'a> {
                 symbolic: Arc::new(symbolic),
                 observations: observations?,
                 idle_factors: Mutex::default(),
+                to_nodes: scatter_to_nodes(&design, field.size),
+                prior_matrix,
                 hypers,
                 field,
                 design,
@@ -119,11 +147,9 @@ impl<'a> Model<'a> {
         values
     }
 
-    /// Adds Q to a matrix on the pattern.
-    pub fn add_prior(&self, prior: &FieldState, values: &mut [f64]) {
-        for (entry, &position) in self.field.entries.iter().zip(&self.layout.prior_positions) {
-            values[position as usize] += prior.coefficients[entry.coefficient as usize] * entry.value;
-        }
+    /// Q on H's pattern.
+    pub fn prior_precision(&self, prior: &FieldState) -> Vec<f64> {
+        self.prior_matrix.on_pattern(&prior.coefficients, &self.layout.pattern)
     }
 
     /// A factor's memory is reused, since fresh pages cost as much as a small factorisation.

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::Design;
 use crate::likelihood::{self, Density, Likelihood};
-use crate::parallel::{map_chunks, CHUNK};
+use crate::parallel::{long, map_chunks, CHUNK};
+use crate::sparse::Lists;
 use crate::vector::add_scaled;
 use crate::{Error, Result, Value};
 
@@ -15,21 +17,23 @@ pub trait Sites: ExactSizeIterator<Item = usize> + Clone {}
 
 impl<T: ExactSizeIterator<Item = usize> + Clone> Sites for T {}
 
-/// One response. Its *entries* are sorted by site, and equal observations at a site are one entry.
+/// One response. Its *entries* are sorted by site, and equal observations at a site are one entry. The
+/// likelihood's rows are the entries.
 pub struct Block {
     pub likelihood: Box<dyn Likelihood>,
     pub hypers: Vec<u32>,
     /// Where each site's entries start.
     starts: Vec<u32>,
-    /// An observation that stands for each entry.
-    pub rows: Vec<u32>,
     pub weights: Vec<f64>,
     /// Empty where there are no offsets.
     pub offsets: Vec<f64>,
     /// The entry of each observation.
     pub entries: Vec<u32>,
-    /// Whether each site has one entry, of weight one and without an offset.
-    is_plain: bool,
+    /// Whether each site has one entry, and whether any entry has a weight other than one.
+    is_one_each: bool,
+    is_weighted: bool,
+    /// The normaliser of a family without hyperparameters.
+    constant: OnceLock<f64>,
 }
 
 impl Block {
@@ -42,49 +46,46 @@ impl Block {
         let optional = |name| block.numbers_of_len(name, if block.has(name) { len } else { 0 });
         let (offsets, weights) = (optional("offset")?, optional("weights")?);
 
-        let site = |row: usize| design.distinct[observed[row] as usize] as usize;
-        let mut ends = vec![0; design.sites + 1];
-        (0..len).for_each(|row| ends[site(row) + 1] += 1);
-        (0..design.sites).for_each(|site| ends[site + 1] += ends[site]);
-        let mut order = vec![0; len];
-        for row in 0..len {
-            order[ends[site(row)] as usize] = row as u32;
-            ends[site(row)] += 1u32;
-        }
+        let sites = long::tabulate(len, |row| design.distinct[observed[row] as usize]);
+        let Lists { starts: ends, items: mut order } =
+            Lists::by_key(design.sites, sites.iter().copied().zip(0u32..));
         let compare = |&a: &u32, &b: &u32| {
             let columns = response.iter().chain((!offsets.is_empty()).then_some(&offsets));
             let mut orders = columns.map(|column| column[a as usize].total_cmp(&column[b as usize]));
             orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
         };
+        // An observation that stands for each entry.
+        let (mut firsts, mut sums) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        let (mut starts, mut entries) = (Vec::with_capacity(design.sites + 1), vec![0; len]);
+        starts.push(0);
+        for ends in ends.windows(2) {
+            let rows = &mut order[ends[0]..ends[1]];
+            rows.sort_unstable_by(compare);
+            for equal in rows.chunk_by(|a, b| compare(a, b).is_eq()) {
+                equal.iter().for_each(|&row| entries[row as usize] = firsts.len() as u32);
+                firsts.push(equal[0]);
+                sums.push(equal.iter().map(|&row| weights.get(row as usize).unwrap_or(&1.0)).sum());
+            }
+            starts.push(firsts.len() as u32);
+        }
 
-        let mut read = Self {
+        let by_entry =
+            |column: &[f64]| long::tabulate(firsts.len().min(column.len()), |k| column[firsts[k] as usize]);
+        let response: Vec<Cow<[f64]>> = response.iter().map(|column| by_entry(column).into()).collect();
+        let read = Self {
             likelihood: likelihood::read(block.get("family"), &response)?,
             hypers: block.indices("hypers", hypers)?,
-            starts: vec![0],
-            rows: Vec::new(),
-            weights: Vec::new(),
-            offsets: Vec::new(),
-            entries: vec![0; len],
-            is_plain: false,
+            offsets: by_entry(&offsets),
+            is_one_each: starts.iter().zip(0..).all(|(&start, site)| start == site),
+            is_weighted: sums.iter().any(|&weight| weight != 1.0),
+            constant: OnceLock::new(),
+            weights: sums,
+            starts,
+            entries,
         };
         if read.hypers.len() != read.likelihood.parameters() {
             return Err(Error::Malformed("a family has the wrong number of hyperparameters".into()));
         }
-        let mut start = 0;
-        for &end in &ends[..design.sites] {
-            let rows = &mut order[std::mem::replace(&mut start, end as usize)..end as usize];
-            rows.sort_unstable_by(compare);
-            for equal in rows.chunk_by(|a, b| compare(a, b).is_eq()) {
-                equal.iter().for_each(|&row| read.entries[row as usize] = read.rows.len() as u32);
-                read.rows.push(equal[0]);
-                read.weights.push(equal.iter().map(|&row| weights.get(row as usize).unwrap_or(&1.0)).sum());
-                read.offsets.extend(offsets.get(equal[0] as usize));
-            }
-            read.starts.push(read.rows.len() as u32);
-        }
-        read.is_plain = offsets.is_empty()
-            && read.weights.iter().all(|&weight| weight == 1.0)
-            && read.starts.iter().enumerate().all(|(site, &start)| site == start as usize);
         Ok(read)
     }
 
@@ -106,17 +107,28 @@ impl Block {
         evaluate: impl Fn(&[u32], &[f64], &mut [[f64; N]]) -> Result<()>,
         is_alone: bool,
     ) -> Result<()> {
-        if is_alone && self.is_plain {
-            return evaluate(&sites.map(|site| self.rows[site]).collect::<Vec<_>>(), eta, out);
-        }
         let m = eta.len() / sites.len().max(1);
+        if is_alone && self.is_one_each && m > 0 {
+            let entries: Vec<u32> = sites.map(|site| site as u32).collect();
+            let mut predictors = Cow::from(eta);
+            if !self.offsets.is_empty() {
+                for (eta, &entry) in predictors.to_mut().chunks_exact_mut(m).zip(&entries) {
+                    eta.iter_mut().for_each(|eta| *eta += self.offsets[entry as usize]);
+                }
+            }
+            evaluate(&entries, &predictors, out)?;
+            for (out, &entry) in out.chunks_exact_mut(m).zip(&entries).take_while(|_| self.is_weighted) {
+                out.as_flattened_mut().iter_mut().for_each(|value| *value *= self.weights[entry as usize]);
+            }
+            return Ok(());
+        }
         let mut entries = Vec::with_capacity(sites.len());
         for (place, site) in sites.enumerate() {
             entries.extend(self.entries_of(site).map(|entry| (place * m, entry)));
         }
         // A site may have very many entries, so they are taken in bounded runs.
         for run in entries.chunks(CHUNK) {
-            let rows: Vec<u32> = run.iter().map(|&(_, entry)| self.rows[entry]).collect();
+            let rows: Vec<u32> = run.iter().map(|&(_, entry)| entry as u32).collect();
             let mut predictors = Vec::with_capacity(run.len() * m);
             if m == 1 {
                 predictors.extend(run.iter().map(|&(place, entry)| eta[place] + self.offset(entry)));
@@ -139,9 +151,9 @@ impl Block {
 
     /// The weighted sum of a quantity that is free of the predictor.
     fn total(&self, evaluate: impl Fn(&[u32], &mut [f64]) -> Result<()> + Sync) -> Result<f64> {
-        let sums = map_chunks(self.rows.len(), CHUNK, |entries| {
+        let sums = map_chunks(self.weights.len(), CHUNK, |entries| {
             let mut values = vec![0.0; entries.len()];
-            evaluate(&self.rows[entries.clone()], &mut values)?;
+            evaluate(&entries.clone().map(|entry| entry as u32).collect::<Vec<_>>(), &mut values)?;
             Ok(crate::vector::dot(&values, &self.weights[entries]))
         });
         Ok(sums?.iter().sum())
@@ -160,7 +172,7 @@ impl Observations {
     }
 
     pub fn entries(&self) -> usize {
-        self.blocks.iter().map(|block| block.rows.len()).sum()
+        self.blocks.iter().map(|block| block.weights.len()).sum()
     }
 
     pub fn is_quadratic(&self) -> bool {
@@ -177,14 +189,13 @@ impl Observations {
             let (mut sum, mut weight) = (0.0, 0.0);
             for block in &self.blocks {
                 for entry in block.entries_of(site) {
-                    sum += block.weights[entry]
-                        * (block.likelihood.start(block.rows[entry] as usize) - block.offset(entry));
+                    sum += block.weights[entry] * (block.likelihood.start(entry) - block.offset(entry));
                     weight += block.weights[entry];
                 }
             }
             sum / weight.max(f64::MIN_POSITIVE)
         };
-        (0..sites).map(start).collect()
+        long::tabulate_in(sites, CHUNK, start)
     }
 
     pub fn at(&self, hypers: &[f64]) -> Result<SiteLikelihood<'_>> {
@@ -238,10 +249,14 @@ impl SiteLikelihood<'_> {
     }
 
     pub fn normaliser(&self) -> Result<f64> {
-        self.blocks
-            .iter()
-            .map(|(block, density)| block.total(|rows, out| density.normaliser(rows, out)))
-            .sum()
+        let of_block = |(block, density): &(&Block, Box<dyn Density + '_>)| {
+            if let Some(&known) = block.constant.get() {
+                return Ok(known);
+            }
+            let total = block.total(|rows, out| density.normaliser(rows, out))?;
+            Ok(if block.hypers.is_empty() { *block.constant.get_or_init(|| total) } else { total })
+        };
+        self.blocks.iter().map(of_block).sum()
     }
 
     pub fn normaliser_slope(&self, hyper: usize) -> Result<f64> {

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
+use super::unroll::{known, with_slots, with_width};
 use super::Design;
-use crate::parallel::{scatter_sum, CHUNK};
+use crate::parallel::{long, CHUNK};
 use crate::vector::{add_scaled, dot};
 
 pub struct Predictor<'a> {
@@ -42,22 +41,38 @@ impl<'a> Predictor<'a> {
 
     /// The first `rows` elements of A x.
     pub fn times(&self, x: &[f64], rows: usize) -> Vec<f64> {
-        let product = |row| {
-            dot(self.design.dense_row(row), x)
-                + self.sparse(row).map(|(node, value)| value * x[node]).sum::<f64>()
-        };
-        (0..rows).into_par_iter().with_min_len(2 * CHUNK).map(product).collect()
+        with_width!(self.design.width, self.times_with(x, rows))
     }
 
-    /// A' a over the first `a.len()` rows, for a field of `size` nodes.
-    pub fn transposed_times(&self, a: &[f64], size: usize) -> Vec<f64> {
-        let work = a.len() * self.design.width + self.values.len();
-        scatter_sum(a.len(), size, work, |rows, sums| {
-            for row in rows {
-                add_scaled(sums, a[row], self.design.dense_row(row));
-                self.sparse(row).for_each(|(node, value)| sums[node] += a[row] * value);
-            }
+    fn times_with<const WIDTH: usize>(&self, x: &[f64], rows: usize) -> Vec<f64> {
+        let Design { width, dense, nodes, .. } = self.design;
+        let (dense, nodes, values) = (&dense[..], &nodes[..], &self.values[..]);
+        long::tabulate_in(rows, CHUNK, move |row| {
+            let width = known::<WIDTH>(*width);
+            let fixed = dot(&dense[row * width..][..width], &x[..width]);
+            with_slots!(slots = self.design.slots(row), {
+                let entries = nodes[slots.clone()].iter().zip(&values[slots]);
+                entries.fold(fixed, |sum, (&node, value)| sum + value * x[node as usize])
+            })
         })
+    }
+
+    /// Adds A' a over some rows to `sums`.
+    pub fn add_transposed(&self, a: &[f64], rows: Range<usize>, sums: &mut [f64]) {
+        with_width!(self.design.width, self.add_transposed_with(a, rows, sums));
+    }
+
+    fn add_transposed_with<const WIDTH: usize>(&self, a: &[f64], rows: Range<usize>, sums: &mut [f64]) {
+        let (width, mut fixed) = (known::<WIDTH>(self.design.width), [0.0; WIDTH]);
+        let (dense, nodes, values) = (&self.design.dense[..], &self.design.nodes[..], &self.values[..]);
+        for (row, &a) in rows.clone().zip(&a[rows]) {
+            add_scaled(if WIDTH == 0 { sums } else { &mut fixed }, a, &dense[row * width..][..width]);
+            with_slots!(slots = self.design.slots(row), {
+                let entries = nodes[slots.clone()].iter().zip(&values[slots]);
+                entries.for_each(|(&node, value)| sums[node as usize] += a * value);
+            });
+        }
+        add_scaled(sums, 1.0, &fixed);
     }
 
     /// `out = A X` for some rows, where X and `out` hold `count` columns, row after row.

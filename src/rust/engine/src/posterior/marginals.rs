@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Mixture, Skewed};
-use crate::parallel::map_chunks;
+use crate::parallel::{for_each, map_chunks, take};
 use crate::vector::add_scaled;
 use crate::{Error, Monitor, Result, Value};
 
@@ -17,7 +17,8 @@ pub fn mix(points: &[(f64, &[Skewed])], monitor: &Monitor) -> Result<Value<'stat
     let targets = points.first().map_or(0, |point| point.1.len());
     let chunks = map_chunks(targets, 256, |targets| {
         monitor.check()?;
-        let (mut parts, mut counts, mut members) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut parts, mut counts) = (Vec::with_capacity(targets.len()), Vec::with_capacity(targets.len()));
+        let mut members = Vec::new();
         for target in targets {
             members.clear();
             members.extend(points.iter().map(|(weight, marginals)| (*weight, marginals[target])));
@@ -31,16 +32,17 @@ pub fn mix(points: &[(f64, &[Skewed])], monitor: &Monitor) -> Result<Value<'stat
         *end += *count as i32;
         Some(*end)
     });
-    let column = |field: fn(&(f64, Skewed)) -> f64| -> Value {
-        chunks.iter().flat_map(|chunk| &chunk.0).map(field).collect::<Vec<_>>().into()
-    };
-    Ok(Value::record([
-        ("ends", Value::Integers(ends.collect())),
-        ("weight", column(|part| part.0)),
-        ("mean", column(|part| part.1.mean)),
-        ("sd", column(|part| part.1.sd())),
-        ("skew", column(|part| part.1.skew())),
-    ]))
+    let len = chunks.iter().map(|chunk| chunk.0.len()).sum();
+    let mut columns = [(); 4].map(|()| vec![0.0; len]);
+    let mut rests = columns.each_mut().map(Vec::as_mut_slice);
+    let jobs = chunks.iter().map(|(parts, _)| (parts, rests.each_mut().map(|rest| take(rest, parts.len()))));
+    for_each(jobs, |(parts, [weights, means, sds, skews])| {
+        for (k, (weight, part)) in parts.iter().enumerate() {
+            (weights[k], means[k], sds[k], skews[k]) = (*weight, part.mean, part.sd(), part.skew());
+        }
+    });
+    let columns = ["weight", "mean", "sd", "skew"].into_iter().zip(columns.map(Value::from));
+    Ok(Value::record([("ends", Value::Integers(ends.collect()))].into_iter().chain(columns)))
 }
 
 /// The members' total weight, the marginal with their first three moments, and their fourth moment

@@ -21,7 +21,7 @@ pub fn corrected_mean(at: &Conditional, marginals: &[Skewed]) -> Vec<f64> {
     let (nodes, rows) = marginals.split_at(at.size());
     let shifts: Vec<f64> = nodes.iter().zip(&at.x).map(|(node, x)| node.mean - x).collect();
     let pulls: Vec<f64> = (0..at.sites()).map(|i| at.precisions[i] * (rows[i].mean - at.eta[i])).collect();
-    let mut step = moved(&at.prior_times(&shifts), 1.0, &at.predictor.transposed_times(&pulls, at.size()));
+    let mut step = at.add_from_sites(at.prior_times(&shifts), &pulls);
     at.factor.solve(&mut step);
     moved(&at.x, 1.0, &step)
 }

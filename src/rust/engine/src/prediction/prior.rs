@@ -16,10 +16,8 @@ pub fn prior_field(model: &Model, hypers: &[f64], mut rng: ChaCha8Rng) -> Result
     };
     let theta: Vec<f64> = model.free.iter().map(internal).collect();
     let prior = model.field.at(&model.user_values(&theta), model.monitor)?;
-    let mut precision = vec![0.0; model.layout.pattern.len()];
-    model.add_prior(&prior, &mut precision);
     let (mut factor, mut deviation) = (model.borrow_factor(), normal::draws(model.field.size, &mut rng));
-    factor.factorise(&precision, model.monitor)?;
+    factor.factorise(&model.prior_precision(&prior), model.monitor)?;
     factor.colour(&mut deviation, 1);
     model.return_factor(factor);
     Ok(moved(&model.field.mean, 1.0, &deviation))

@@ -5,15 +5,13 @@ use std::cell::RefCell;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
-use rayon::prelude::*;
 
 use super::lanes::divide_rows;
-use crate::Result;
 
 /// Up to this width, plain loops beat calls to dense kernels.
 pub const NARROW: usize = 16;
 /// A block of the trunk is shared among threads above this many multiplications.
-const PARALLEL_PRODUCT: usize = 1 << 20;
+const PARALLEL_PRODUCT: usize = 1 << 18;
 
 thread_local! {
     /// A stack, since a thread that waits inside one block may take up another.
@@ -37,24 +35,9 @@ pub fn is_worth_sharing(width: usize, below: usize) -> bool {
     width.max(8) * below * below > PARALLEL_PRODUCT
 }
 
-/// Runs jobs that write to separate places.
-#[inline]
-pub fn run_jobs<T: Send>(
-    is_parallel: bool,
-    mut jobs: impl Iterator<Item = T>,
-    run: impl Fn(T) -> Result<()> + Send + Sync,
-) -> Result<()> {
-    if is_parallel && rayon::current_num_threads() > 1 {
-        return jobs.collect::<Vec<_>>().into_par_iter().with_max_len(1).try_for_each(run);
-    }
-    jobs.try_for_each(run)
-}
-
-/// Splits off the front of a slice.
-pub fn take<'a>(rest: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
-    let front;
-    (front, *rest) = std::mem::take(rest).split_at_mut(len);
-    front
+/// The most rows in one job: so many that a shared block still has a few jobs.
+pub fn band_height(below: usize, is_shared: bool) -> usize {
+    (if is_shared { below / 4 } else { below }).clamp(32, 128)
 }
 
 /// Nearly equal bands of at most `limit` rows, each with its first row.

@@ -3,10 +3,11 @@
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut};
 
-use super::dense::{self, bands, lower_product, run_jobs, take, view, view_mut, with_scratch};
+use super::dense::{self, bands, lower_product, view, view_mut, with_scratch};
 use super::lanes::divide_rows;
 use super::layout::{as_range, Block, Layout, Part, Segment};
 use super::thin;
+use crate::parallel::{run_jobs, take};
 use crate::{Monitor, Result};
 
 /// Segments are updated together, by one product, until they have this many columns.
@@ -93,7 +94,7 @@ fn eliminate_block(
     } else {
         let (mut square, rows) = view_mut(own, width + below, width).split_at_row_mut(width);
         dense::factorise_square(square.rb_mut());
-        run_jobs(is_shared, bands(rows, 128), |(_, band)| {
+        run_jobs(is_shared, bands(rows, dense::band_height(below, is_shared)), |(_, band)| {
             divide_rows(square.rb(), band);
             Ok(())
         })?;

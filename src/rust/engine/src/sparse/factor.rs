@@ -3,13 +3,14 @@
 //! With Z an orthonormal basis of the constraints' null space, the covariance is
 //! Sigma = Z (Z'HZ)^-1 Z'.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::dense::{run_jobs, take};
 use super::eliminate::eliminate;
 use super::invert::invert;
 use super::solve::{solve, Source};
 use super::Symbolic;
+use crate::parallel::{long, map_chunks, run_jobs, take, LIGHT};
 use crate::{Error, Monitor, Result};
 
 /// A pivot below this share of what was subtracted from it is rounding error.
@@ -42,17 +43,14 @@ impl Factor {
     /// Factorises H, given on the pattern. After an error the factor holds nothing of use.
     pub fn factorise(&mut self, matrix: &[f64], monitor: &Monitor) -> Result<()> {
         self.log_det = f64::NAN;
-        self.check_len(matrix)?;
-        self.load(matrix)?;
-        eliminate(&self.symbolic.layout, &mut self.values, &mut self.workspace, monitor)?;
-        self.log_det = self.checked_log_det(matrix)? - self.symbolic.log_gram;
-        Ok(())
-    }
-
-    fn check_len(&self, matrix: &[f64]) -> Result<()> {
         if matrix.len() != self.symbolic.entries.len() {
             return Err(Error::Malformed("a matrix does not match its pattern".into()));
         }
+        self.load(matrix)?;
+        eliminate(&self.symbolic.layout, &mut self.values, &mut self.workspace, monitor)?;
+        let parts =
+            map_chunks(self.symbolic.columns.len(), LIGHT, |part| Ok(self.checked_log_det(matrix, part)))?;
+        self.log_det = parts.into_iter().sum::<Result<f64>>()? - self.symbolic.log_gram;
         Ok(())
     }
 
@@ -82,14 +80,15 @@ impl Factor {
         Ok(())
     }
 
-    /// log|det K|, or the first bad pivot. Comparisons are such that NaN fails them.
-    fn checked_log_det(&self, matrix: &[f64]) -> Result<f64> {
+    /// Some columns' share of log|det K|, or their first bad pivot. Comparisons are such that NaN fails them.
+    fn checked_log_det(&self, matrix: &[f64], part: Range<usize>) -> Result<f64> {
         let Symbolic { size, columns, multipliers, .. } = &*self.symbolic;
         let inverse_pivot = |column: u32| self.values[columns[column as usize].pivot as usize];
-        let mut multipliers = multipliers.iter();
+        let passed = multipliers.partition_point(|multiplier| (multiplier.column as usize) < part.start);
+        let mut multipliers = multipliers[passed..].iter();
         // Logarithms are dear, so pivots are multiplied for as long as that is safe.
         let (mut log, mut product) = (0.0, 1.0_f64);
-        for column in columns {
+        for column in &columns[part] {
             let mut inverse = self.values[column.pivot as usize];
             let (mut node, mut scale) = (column.vertex as usize, matrix[column.diagonal as usize].abs());
             if let Some(multiplier) = (node >= *size).then(|| multipliers.next()).flatten() {
@@ -130,15 +129,12 @@ impl Factor {
     }
 
     /// Sigma on the pattern. The factor stays usable.
-    pub fn selected_inverse(&mut self, out: &mut [f64], monitor: &Monitor) -> Result<()> {
-        self.check_len(out)?;
+    pub fn selected_inverse(&mut self, monitor: &Monitor) -> Result<Vec<f64>> {
         if self.workspace.len() < self.values.len() {
             self.workspace = vec![0.0; self.values.len()];
         }
         invert(&self.symbolic.layout, &self.values, &mut self.workspace, monitor)?;
-        for &(position, entry) in &self.symbolic.entries {
-            out[entry as usize] = self.workspace[position as usize];
-        }
-        Ok(())
+        let (positions, inverse) = (&self.symbolic.positions[..], &self.workspace[..]);
+        Ok(long::tabulate(positions.len(), |entry| inverse[positions[entry] as usize]))
     }
 }

@@ -8,14 +8,12 @@ use std::ops::Range;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::Accum;
 
-use super::dense::{self, bands, product, run_jobs, take, view, view_mut, with_scratch};
+use super::dense::{self, bands, product, view, view_mut, with_scratch};
 use super::lanes::invert_triangle;
 use super::layout::{as_range, Block, Layout, Part};
 use super::thin;
+use crate::parallel::{run_jobs, take};
 use crate::{Monitor, Result};
-
-/// Rows of S[R, J] that one job computes.
-const BAND: usize = 128;
 
 /// Writes the inverse's entries where the factor has its own.
 pub fn invert(layout: &Layout, factor: &[f64], inverse: &mut [f64], monitor: &Monitor) -> Result<()> {
@@ -138,6 +136,7 @@ fn invert_block(
         return monitor.check();
     }
     let (height, is_shared) = (width + below, may_share && dense::is_worth_sharing(width, below));
+    let band = dense::band_height(below, is_shared);
     let (triangle, rows) = view(factor, height, width).split_at_row(width);
     with_scratch(width * (height + width), |scratch| {
         // With T = [L[J, J]^-1; U], and -D^-1 L[J, J]^-1 in the place of S[J, J] for now,
@@ -145,14 +144,14 @@ fn invert_block(
         let (stacked, square) = scratch.split_at_mut(width * height);
         invert_triangle(stacked, height, triangle);
         let (inverse, mut solved) = view_mut(stacked, height, width).split_at_row_mut(width);
-        run_jobs(is_shared, bands(solved.rb_mut(), BAND), |(start, band)| {
+        run_jobs(is_shared, bands(solved.rb_mut(), band), |(start, band)| {
             let rows = rows.subrows(start, band.nrows());
             product(band, Accum::Replace, 1.0, rows, inverse.rb());
             Ok(())
         })?;
 
         let (solved, out) = (solved.rb(), view_mut(own, height, width).subrows_mut(width, below));
-        run_jobs(is_shared, bands(out, BAND), |(start, mut band)| {
+        run_jobs(is_shared, bands(out, band), |(start, mut band)| {
             let (count, tall) = (band.nrows(), below - start);
             with_scratch(count * below, |gathered| {
                 // Only the lower triangle is stored: what lies right of the band is read below it.

@@ -85,7 +85,7 @@ impl WithSimd for Divide<'_> {
 
 /// The inverse of a unit lower triangle, with its ones and zeros, at the top of each column of `out`.
 pub fn invert_triangle(out: &mut [f64], height: usize, triangle: MatRef<f64>) {
-    with_scratch(Invert::LANES * triangle.ncols(), |work| {
+    with_scratch(32 * triangle.ncols(), |work| {
         pulp::Arch::new().dispatch(Invert { out, height, triangle, work });
     });
 }
@@ -98,23 +98,33 @@ struct Invert<'a> {
 }
 
 impl Invert<'_> {
-    const LANES: usize = 16;
+    /// Does up to N columns from `first` on, and says how many at most.
+    #[inline(always)]
+    fn run<S: Simd, const N: usize>(&mut self, simd: S, first: usize) -> usize {
+        let x = &mut pulp::as_arrays_mut::<N, f64>(self.work).0[first..self.triangle.ncols()];
+        x.fill([0.0; N]);
+        x.iter_mut().zip(0..N).for_each(|(row, lane)| row[lane] = 1.0);
+        solve_lower(simd, self.triangle.get(first.., first..), x);
+        for (column, lane) in self.out[first * self.height..].chunks_exact_mut(self.height).zip(0..N) {
+            column[..first].fill(0.0);
+            column[first..].iter_mut().zip(&*x).for_each(|(to, row)| *to = row[lane]);
+        }
+        N
+    }
 }
 
 impl WithSimd for Invert<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        const N: usize = Invert::LANES;
-        for (first, columns) in (0..).step_by(N).zip(self.out.chunks_mut(N * self.height)) {
-            let x = &mut pulp::as_arrays_mut::<N, f64>(self.work).0[..self.triangle.ncols()];
-            x.fill([0.0; N]);
-            x[first..].iter_mut().zip(0..N).for_each(|(row, lane)| row[lane] = 1.0);
-            solve_lower(simd, self.triangle.get(first.., first..), &mut x[first..]);
-            for (column, lane) in columns.chunks_exact_mut(self.height).zip(0..N) {
-                column.iter_mut().zip(&*x).for_each(|(to, row)| *to = row[lane]);
-            }
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let mut done = 0;
+        while done < self.triangle.ncols() {
+            done += match self.triangle.ncols() - done {
+                ..=8 => self.run::<S, 8>(simd, done),
+                9..=40 => self.run::<S, 16>(simd, done),
+                _ => self.run::<S, 32>(simd, done),
+            };
         }
     }
 }

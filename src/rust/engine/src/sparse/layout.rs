@@ -68,6 +68,8 @@ pub struct Layout {
     pub branches: Vec<Part>,
     pub trunk: Part,
     pub is_parallel: bool,
+    /// The greatest height of a block.
+    pub tallest: usize,
     /// The block of each column.
     pub owners: Vec<u32>,
     rows: Vec<u32>,
@@ -137,6 +139,7 @@ impl Layout {
         let trunk = branches.remove(schedule.boundaries.len());
         let (is_parallel, mut segments, mut indices) = (schedule.is_parallel, Vec::new(), Vec::new());
         let mut layout = Self {
+            tallest: blocks.iter().map(|block| (block.width + block.below) as usize).max().unwrap_or(0),
             blocks,
             branches,
             trunk,
@@ -224,6 +227,7 @@ impl Layout {
             if below[next] != row {
                 next += below[next..].partition_point(|&other| other < row);
             }
+            debug_assert_eq!(below[next], row);
             next += 1;
             target.width + next as u32 - 1
         })

@@ -48,10 +48,11 @@ impl<T> Index<usize> for Lists<T> {
     }
 }
 
-/// Each element's place in `order`, or `NONE` where it is absent.
+/// Each element's place in `order`, or `NONE` where it is absent. `order` may have gaps of `NONE`.
 pub fn places(order: &[u32], len: usize) -> Vec<u32> {
     let mut places = vec![super::NONE; len];
-    order.iter().zip(0..).for_each(|(&element, place)| places[element as usize] = place);
+    let present = order.iter().zip(0..).filter(|pair| *pair.0 != super::NONE);
+    present.for_each(|(&element, place)| places[element as usize] = place);
     places
 }
 

@@ -5,7 +5,7 @@
 //! constrained covariance, so constraints need no separate correction.
 //!
 //! [`Symbolic`] is computed once for a pattern: `constraints`, `ordering`, `tree`, `supernodes`,
-//! `schedule`, `layout`. A [`Factor`] holds the numbers: `eliminate`, `invert`, `solve`.
+//! `schedule`, `layout`, `sweeps`. A [`Factor`] holds the numbers: `eliminate`, `invert`, `solve`.
 
 mod constraints;
 mod dense;
@@ -14,13 +14,16 @@ mod factor;
 mod invert;
 mod lanes;
 mod layout;
+mod levels;
 mod lists;
 mod ordering;
 mod pattern;
 mod rows;
 mod schedule;
 mod solve;
+mod substitute;
 mod supernodes;
+mod sweeps;
 mod symbolic;
 #[cfg(test)]
 mod tests;
@@ -28,8 +31,9 @@ mod thin;
 mod tree;
 
 pub use factor::Factor;
+pub(crate) use lists::Lists;
 pub use pattern::Pattern;
-pub use rows::{SparseRows, Subspace};
+pub use rows::{SparseRows, Subspace, Triplets};
 pub use symbolic::Symbolic;
 
 /// Stands for a missing index.

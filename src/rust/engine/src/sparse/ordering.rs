@@ -1,6 +1,5 @@
 //! Orders of elimination that keep the factor sparse.
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::Arc;
@@ -11,10 +10,19 @@ use faer::sparse::linalg::amd;
 use faer::sparse::SymbolicSparseColMatRef;
 use feral_metis::{CscPattern, Interrupt, MetisOptions};
 
+use super::levels::Levels;
 use super::lists::{places, Lists};
 use super::tree::{flops, Graph, Tree};
 use super::NONE;
+use crate::parallel::join;
 use crate::{Error, Monitor, Result};
+
+/// A long graph has at least this many levels, and far more than a plane mesh of its size.
+const LONG: usize = 4000;
+/// A long graph's own order can be shared among threads, which is worth this factor in flops.
+const SHARING_GAIN: f64 = 1.3;
+/// With fewer levels a few steps lead everywhere, as with crossed effects: no small set divides the graph.
+const FAR: usize = 7;
 
 /// The tree and column counts of a good order for the graph's first `size` vertices.
 pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec<u32>)> {
@@ -36,15 +44,41 @@ pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec
         Ok((tree, counts))
     };
 
-    let (core_order, core_flops) = minimum_degree(&core)?;
-    let best = analyse(core_order)?;
-    if is_worth_dissecting(&core, core_flops) {
-        let other = analyse(nested_dissection(&core, monitor)?)?;
-        if flops(&other.1) < flops(&best.1) {
-            return Ok(other);
+    let levels = Levels::new(&core);
+    let general = || {
+        let (core_order, core_flops) = minimum_degree(&core)?;
+        if levels.depth < FAR || !is_worth_dissecting(&core, core_flops) {
+            return analyse(core_order);
         }
+        let (first, second) = join(|| analyse(core_order), || analyse(nested_dissection(&core, monitor)?));
+        Ok(cheaper(first?, second?, 1.0))
+    };
+    let lengthwise = || {
+        // Rows that each touch part of a series, such as the hour of the day, fill in along it.
+        let partial = dense.iter().filter(|vertex| degree(vertex) <= size / 2).count();
+        let Some(halvings) = (partial / 3).checked_ilog2().filter(|&halvings| halvings > 0) else {
+            return analyse(levels.order(0));
+        };
+        let (plain, halved) = join(|| analyse(levels.order(0)), || analyse(levels.order(halvings)));
+        Ok(cheaper(plain?, halved?, 1.0))
+    };
+    if levels.depth < LONG.max(core.len().isqrt() * 8) {
+        general()
+    } else if levels.depth + 1 == core.len() {
+        lengthwise()
+    } else {
+        let (first, second) = join(lengthwise, general);
+        Ok(cheaper(first?, second?, SHARING_GAIN))
     }
-    Ok(best)
+}
+
+/// The first order, unless it needs over `allowance` times the second's flops.
+fn cheaper(first: (Tree, Vec<u32>), second: (Tree, Vec<u32>), allowance: f64) -> (Tree, Vec<u32>) {
+    if flops(&first.1) > allowance * flops(&second.1) {
+        second
+    } else {
+        first
+    }
 }
 
 fn failed(reason: impl std::fmt::Debug) -> Error {
@@ -76,31 +110,7 @@ pub fn minimum_degree(graph: &Graph) -> Result<(Vec<u32>, f64)> {
 /// does as well on regular plane meshes, where it needs about 2 edges^1.5 flops.
 fn is_worth_dissecting(graph: &Graph, minimum_degree_flops: f64) -> bool {
     let edges = graph.items.len() as f64;
-    minimum_degree_flops > edges * (3.0 * edges.sqrt()).max(1500.0) && has_separators(graph)
-}
-
-/// False where a few steps lead everywhere, as with crossed effects: no small set divides such a graph.
-fn has_separators(graph: &Graph) -> bool {
-    const FAR: u32 = 7;
-    let (mut distance, mut queue) = (vec![NONE; graph.len()], VecDeque::new());
-    for start in 0..graph.len() {
-        if distance[start] == NONE {
-            distance[start] = 0;
-            queue.push_back(start);
-        }
-        while let Some(vertex) = queue.pop_front() {
-            if distance[vertex] >= FAR {
-                return true;
-            }
-            for &next in &graph[vertex] {
-                if distance[next as usize] == NONE {
-                    distance[next as usize] = distance[vertex] + 1;
-                    queue.push_back(next as usize);
-                }
-            }
-        }
-    }
-    false
+    minimum_degree_flops > edges * (3.0 * edges.sqrt()).max(1500.0)
 }
 
 fn nested_dissection(graph: &Graph, monitor: &Monitor) -> Result<Vec<u32>> {

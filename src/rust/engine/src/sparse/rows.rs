@@ -1,5 +1,7 @@
 //! Matrices stored by row.
 
+use std::borrow::Cow;
+
 use super::lists::Lists;
 use crate::{Result, Value};
 
@@ -25,6 +27,33 @@ impl Subspace {
     /// No constraints and a proper prior.
     pub fn whole(size: usize) -> Self {
         Self { constraints: SparseRows::empty(size), prior_null: SparseRows::empty(size) }
+    }
+}
+
+/// A matrix as a task has it.
+pub struct Triplets<'a> {
+    pub dim: [usize; 2],
+    rows: Vec<u32>,
+    columns: Vec<u32>,
+    values: Cow<'a, [f64]>,
+}
+
+impl<'a> Triplets<'a> {
+    /// From a record of `i`, `j`, `x` and `dim`.
+    pub fn read(matrix: &'a Value) -> Result<Self> {
+        let dim = matrix.numbers_of_len("dim", 2)?;
+        let dim = [dim[0] as usize, dim[1] as usize];
+        let (rows, columns) = (matrix.indices("i", dim[0])?, matrix.indices("j", dim[1])?);
+        if rows.len() != columns.len() {
+            return Err(crate::Error::Malformed("`i` and `j` must be of one length".into()));
+        }
+        Ok(Self { dim, values: matrix.numbers_of_len("x", rows.len())?, rows, columns })
+    }
+
+    /// Each (row, column, value).
+    #[inline]
+    pub fn entries(&self) -> impl Iterator<Item = (u32, u32, f64)> + Clone + '_ {
+        self.rows.iter().zip(&self.columns).zip(self.values.iter()).map(|((&i, &j), &value)| (i, j, value))
     }
 }
 
@@ -58,16 +87,9 @@ impl SparseRows {
         matrix
     }
 
-    /// From a record of `i`, `j`, `x` and `dim`.
     pub fn read(matrix: &Value) -> Result<Self> {
-        let dim = matrix.numbers_of_len("dim", 2)?;
-        let (rows, columns) = (dim[0] as usize, dim[1] as usize);
-        let (i, j) = (matrix.indices("i", rows)?, matrix.indices("j", columns)?);
-        if i.len() != j.len() {
-            return Err(crate::Error::Malformed("`i` and `j` must be of one length".into()));
-        }
-        let x = matrix.numbers_of_len("x", i.len())?;
-        Ok(Self::from_triplets(rows, columns, (0..i.len()).map(|entry| (i[entry], j[entry], x[entry]))))
+        let triplets = Triplets::read(matrix)?;
+        Ok(Self::from_triplets(triplets.dim[0], triplets.dim[1], triplets.entries()))
     }
 
     pub fn to_value(&self) -> Value<'static> {

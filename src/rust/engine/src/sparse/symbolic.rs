@@ -6,8 +6,10 @@ use super::constraints::Constraints;
 use super::layout::{structure, Layout};
 use super::lists::{places, Lists};
 use super::schedule::Schedule;
+use super::sweeps::Sweeps;
 use super::tree::{flops, Tree};
 use super::{ordering, supernodes, Pattern, Subspace};
+use crate::parallel::join;
 use crate::{Error, Monitor, Result};
 
 /// Memory for each stored entry: the factor's value and the selected inverse's.
@@ -45,10 +47,13 @@ const PIECE_LEN: usize = 1 << 15;
 pub struct Symbolic {
     pub(super) size: usize,
     pub(super) layout: Layout,
+    pub(super) sweeps: Sweeps,
     pub(super) columns: Vec<Column>,
     /// (position in the factor, entry of the pattern), in the order of the blocks.
     pub(super) entries: Vec<(u32, u32)>,
     pub(super) pieces: Vec<Piece>,
+    /// The position in the factor of each entry of the pattern.
+    pub(super) positions: Vec<u32>,
     /// The constraints' entries as (position, value).
     pub(super) constants: Vec<(u32, f64)>,
     pub(super) penalties: Vec<Penalty>,
@@ -118,13 +123,16 @@ impl Symbolic {
         check_size((0..blocks.len()).map(|b| blocks[b].len() * (blocks[b].len() + below[b].len())).sum())?;
         let schedule = Schedule::new(&blocks, &below, &parents);
         let layout = Layout::new(&blocks, below, schedule, monitor)?;
-        let (entries, pieces) = locate(&layout, entries, pattern.len());
+        let ((entries, pieces), sweeps) =
+            join(|| locate(&layout, entries, pattern.len()), || Sweeps::new(&layout, &blocks.items));
+        let mut positions = vec![0; entries.len()];
+        entries.iter().for_each(|&(position, entry)| positions[entry as usize] = position);
 
         let positioned = |(i, j, value): (u32, u32, f64)| {
             let (row, column) = lower(i, j);
             (layout.position(row, column), value)
         };
-        let diagonal = |vertex: u32| pattern.column((vertex as usize).min(size - 1)).start as u32;
+        let diagonal = |vertex: u32| pattern.diagonal((vertex as usize).min(size - 1)) as u32;
         let penalty = |row: usize| Penalty {
             diagonals: rows.row(row).0.iter().map(|&node| diagonal(node)).collect(),
             entries: products(row).map(positioned).collect(),
@@ -142,6 +150,8 @@ impl Symbolic {
             columns: blocks.items.iter().zip(0..).map(column).collect(),
             entries,
             pieces,
+            positions,
+            sweeps,
             constants: constraint_entries.map(positioned).collect(),
             penalties: constraints.late_rows().map(penalty).collect(),
             multipliers: (0..rows.len()).map(multiplier).collect(),

@@ -5,9 +5,11 @@
 //! are taken as independent and integrated by their Taylor expansion. Each new site is the regression of the
 //! likelihood's slope on eta_i under the tilted density, which for one site is the usual update.
 
-use super::propagation::{quadrature_rule, tilt_weights, Update};
+use super::tilt::{quadrature_rule, rule_number, tilt_weights, Update, RULES};
 use super::Conditional;
 use crate::math::Scalar;
+use crate::parallel::{long, map_chunks};
+use crate::sparse::Lists;
 use crate::vector::{cumulants, dot, largest};
 use crate::Result;
 
@@ -30,6 +32,8 @@ pub struct Cluster {
 pub struct Clusters {
     pub joint: Vec<Cluster>,
     pub single: Vec<usize>,
+    /// Each site's place in the list of the single sites, followed by those of each cluster.
+    pub places: Vec<u32>,
     /// Whether many sites act together over a wide range, yet too loosely to be tilted jointly.
     pub are_loose: bool,
 }
@@ -47,29 +51,43 @@ impl Conditional<'_> {
             let (variance, node) = design.slots(site).map(explained).max_by(|a, b| a.0.total_cmp(&b.0))?;
             let total = self.covariance.rows[site];
             let is_led = variance > 0.25 * total && total > 0.7 * (LEAST_SPREAD * scale).powi(2);
-            is_led.then_some((node, site))
+            is_led.then_some(node as u32)
         };
-        let mut led: Vec<(usize, usize)> = (0..self.sites()).filter_map(leader).collect();
-        led.sort_unstable();
-        let groups = led.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
-        let (mut joint, mut loose) = (Vec::new(), 0);
-        for cluster in groups.map(|group| self.cluster(group.iter().map(|pair| pair.1).collect())) {
-            let (loadings, sites) = (self.loadings(&cluster), cluster.sites.iter().copied());
-            let unit = self.likelihood.curvature_scale(sites.clone()).powi(2) * sites.len() as f64;
-            let common = dot(&loadings, &loadings) / unit;
-            let remainder = sites.map(|site| self.covariance.rows[site]).sum::<f64>() / unit - common;
-            if common > LEAST_SPREAD.powi(2) && remainder < MOST_REMAINDER.min(common) {
-                joint.push(cluster);
-            } else if common > WIDE_SPREAD.powi(2) {
-                loose += cluster.sites.len();
+        let leaders = long::tabulate(self.sites(), leader);
+        let led = leaders.iter().zip(0..).filter_map(|(leader, site)| Some(((*leader)?, site)));
+        let groups: Lists<usize> = Lists::by_key(self.size(), led);
+        let sort = |nodes: std::ops::Range<usize>| {
+            let (mut joint, mut loose) = (Vec::new(), 0);
+            for sites in nodes.map(|node| &groups[node]).filter(|sites| sites.len() > 1) {
+                let (cluster, sites) = (self.cluster(sites.to_vec()), sites.iter().copied());
+                let loadings = self.loadings(&cluster);
+                let unit = self.likelihood.curvature_scale(sites.clone()).powi(2) * sites.len() as f64;
+                let common = dot(&loadings, &loadings) / unit;
+                let remainder = sites.map(|site| self.covariance.rows[site]).sum::<f64>() / unit - common;
+                if common > LEAST_SPREAD.powi(2) && remainder < MOST_REMAINDER.min(common) {
+                    joint.push(cluster);
+                } else if common > WIDE_SPREAD.powi(2) {
+                    loose += cluster.sites.len();
+                }
             }
-        }
-        let mut is_single = vec![true; self.sites()];
-        joint.iter().flat_map(|cluster| &cluster.sites).for_each(|&site| is_single[site] = false);
-        // Neighbours in this list share a quadrature rule, so the wide ones are kept together.
-        let mut single: Vec<usize> = (0..self.sites()).filter(|&site| is_single[site]).collect();
-        single.sort_by_cached_key(|&site| quadrature_rule(self.covariance.rows[site].sqrt() / scale).0.len());
-        Clusters { joint, single, are_loose: 4 * loose > self.sites() }
+            Ok((joint, loose))
+        };
+        let sorted = map_chunks(self.size(), 512, sort).unwrap_or_default();
+        let are_loose = 4 * sorted.iter().map(|part| part.1).sum::<usize>() > self.sites();
+        let joint: Vec<Cluster> = sorted.into_iter().flat_map(|part| part.0).collect();
+
+        // Neighbours among the single sites share a quadrature rule, so the wide ones are kept together.
+        let mut rules = long::tabulate(self.sites(), |site| {
+            rule_number(self.covariance.rows[site].sqrt() / scale) as u32
+        });
+        let members = || joint.iter().flat_map(|cluster| &cluster.sites);
+        members().for_each(|&site| rules[site] = u32::MAX);
+        let single =
+            Lists::by_key(RULES.len(), rules.iter().copied().zip(0..).filter(|pair| pair.0 != u32::MAX))
+                .items;
+        let mut places = rules;
+        single.iter().chain(members()).zip(0..).for_each(|(&site, place): (&usize, _)| places[site] = place);
+        Clusters { joint, single, places, are_loose }
     }
 
     fn cluster(&self, sites: Vec<usize>) -> Cluster {
@@ -101,14 +119,14 @@ impl Conditional<'_> {
         cluster.sites.iter().map(loading).collect()
     }
 
-    pub(super) fn tilt_jointly(&self, cluster: &Cluster) -> Result<Vec<Update>> {
+    pub(super) fn tilt_jointly(&self, cluster: &Cluster, updates: &mut [Update]) -> Result<()> {
         let (sites, loadings) = (cluster.sites.iter().copied(), self.loadings(cluster));
         let scale = self.likelihood.curvature_scale(sites.clone());
         // Far from where the clusters were formed, the e_i may be too large for their expansion.
         let remainder =
             sites.clone().map(|site| self.covariance.rows[site]).sum::<f64>() - dot(&loadings, &loadings);
         if remainder > 3.0 * MOST_REMAINDER * scale * scale * sites.len() as f64 {
-            return self.tilt(&cluster.sites);
+            return self.tilt(&cluster.sites, updates);
         }
         let (nodes, weights) = quadrature_rule(largest(loadings.iter().copied()) / scale);
         let mut eta = Vec::with_capacity(sites.len() * nodes.len());
@@ -159,8 +177,8 @@ impl Conditional<'_> {
                 third,
             }
         };
-        let mut updates: Vec<Update> =
-            sites.clone().zip(remainders).zip(table.chunks_exact(nodes.len())).map(regress).collect();
+        let regressed = sites.clone().zip(remainders).zip(table.chunks_exact(nodes.len())).map(regress);
+        updates.iter_mut().zip(regressed).for_each(|(update, regressed)| *update = regressed);
 
         // The sites share out, by their precisions, whatever of z's skewness their own thirds miss.
         let [_, variance, third] = cumulants(nodes.iter().copied(), &tilted);
@@ -171,11 +189,11 @@ impl Conditional<'_> {
             .zip(&loadings)
             .map(|(site, loading)| (self.precisions[site] * loading.powi(3)).abs())
             .sum();
-        for ((site, loading), update) in sites.zip(&loadings).zip(&mut updates) {
+        for ((site, loading), update) in sites.zip(&loadings).zip(updates) {
             update.third +=
                 (third / variance.powf(1.5) - explained) * (self.precisions[site] / total).copysign(*loading);
         }
-        Ok(updates)
+        Ok(())
     }
 }
 

@@ -83,6 +83,12 @@ pub struct Weighed {
     leaves: Vec<Vec<[f64; 3]>>,
 }
 
+pub struct Sample {
+    pub log_evidence: f64,
+    blocks: Vec<Weighed>,
+    weights: Vec<f64>,
+}
+
 impl Weighed {
     /// The weighted sums of the first three moments of a linear combination, given the core.
     fn moments(&self, entries: &[(usize, f64)], first_leaf: usize, weights: &[f64]) -> [f64; 3] {
@@ -166,8 +172,8 @@ impl Conditional<'_> {
         Ok((fields, weights))
     }
 
-    /// The log evidence and the marginals, unless the weights are too uneven to trust.
-    pub fn integrate(&self, rule: &Cubature) -> Result<Option<(f64, Vec<Skewed>)>> {
+    /// The rule's weighted points, unless the weights are too uneven to trust.
+    pub fn sample(&self, rule: &Cubature) -> Result<Option<Sample>> {
         let blocks = self.weigh(rule)?;
         let mut weights: Vec<f64> =
             blocks.iter().flat_map(|block| block.log_weights.iter().copied()).collect();
@@ -176,7 +182,15 @@ impl Conditional<'_> {
         if effective.is_nan() || effective < 0.15 * weights.len() as f64 {
             return Ok(None);
         }
-        let centres = self.gaussian_marginals();
+        Ok(Some(Sample {
+            log_evidence: self.evidence(self.log_prior(&self.x).0 + log_mean),
+            blocks,
+            weights,
+        }))
+    }
+
+    pub fn sampled_marginals(&self, rule: &Cubature, sample: &Sample) -> Result<Vec<Skewed>> {
+        let (Sample { blocks, weights, .. }, centres) = (sample, self.gaussian_marginals());
         let chunks = map_chunks(centres.len(), 64, |targets| {
             let marginal = |target: usize| {
                 let entries: Vec<(usize, f64)> = match target.checked_sub(self.size()) {
@@ -191,7 +205,7 @@ impl Conditional<'_> {
             };
             Ok(targets.map(marginal).collect::<Vec<_>>())
         })?;
-        Ok(Some((self.evidence(self.log_prior(&self.x).0 + log_mean), chunks.concat())))
+        Ok(chunks.concat())
     }
 
     /// log(prod_i p_i / g_i), over the sites without a leaf, + log(q / proposal) at `x` plus each deviation.

@@ -1,6 +1,6 @@
 //! The full Laplace marginal: for each value of a target, a Laplace approximation over everything else.
 
-use super::Conditional;
+use super::{Conditional, EXACT};
 use crate::inference::curve::{Curve, Knot};
 use crate::parallel::map_heavy;
 use crate::posterior::Skewed;
@@ -80,10 +80,10 @@ impl Conditional<'_> {
         // Returns the knot at z sds, and the mode there with its rate of change.
         let mut visit = |z: f64, x: Vec<f64>| -> Result<_> {
             walker.place(x);
-            let log_joint = walker.find_mode(Some(&held))?.0;
+            let log_joint = walker.find_mode(EXACT, Some(&held))?.0;
             let direction = walker.solve(held.clone());
             let variance = dot(&held, &direction);
-            let gradient = moved(&walker.at_nodes(&walker.slopes), 1.0, &walker.log_prior(&walker.x).1);
+            let gradient = walker.add_from_sites(walker.log_prior(&walker.x).1, &walker.slopes);
             let rate: Vec<f64> = direction.iter().map(|d| d * sd / variance).collect();
             let knot = Knot { x: z, value: log_joint, slope: dot(&gradient, &rate) };
             Ok((knot, -0.5 * (walker.factor.log_det() + variance.ln()), walker.x.clone(), rate))

@@ -8,8 +8,8 @@
 
 use super::Conditional;
 use crate::monitor::Work;
-use crate::parallel::{map_chunks, CHUNK};
-use crate::vector::moved;
+use crate::parallel::{long, map_chunks, CHUNK};
+use crate::vector::dot;
 use crate::Result;
 
 /// For each hyperparameter, on the user's scale.
@@ -23,7 +23,7 @@ impl Conditional<'_> {
     pub fn gradient(&self) -> Result<Gradient> {
         let mut gradient =
             Gradient { slopes: self.prior.gradient.clone(), information: vec![0.0; self.hypers.len()] };
-        let no_shift = vec![0.0; self.size()];
+        let no_shift = long::zeros(if self.mode_to_mean.is_some() { 0 } else { self.size() });
         let shift = self.mode_to_mean.as_ref().unwrap_or(&no_shift);
         self.model.monitor.time(Work::Assembly, || self.add_prior_gradient(shift, &mut gradient));
 
@@ -44,18 +44,32 @@ impl Conditional<'_> {
 
     fn add_prior_gradient(&self, shift: &[f64], gradient: &mut Gradient) {
         let field = &self.model.field;
-        let r = moved(&self.x, -1.0, &field.mean);
+        let r = long::moved(&self.x, -1.0, &field.mean);
         let mut by_coefficient = vec![0.0; self.prior.coefficients.len()];
         for component in field.components.iter().filter(|component| !component.hypers.is_empty()) {
-            let mut trace = 0.0;
-            let positions = &self.model.layout.prior_positions[component.entries.clone()];
-            for (entry, &position) in field.entries[component.entries.clone()].iter().zip(positions) {
-                let (i, j, k) = (entry.row as usize, entry.column as usize, entry.coefficient as usize);
-                let value = if i == j { entry.value } else { 2.0 * entry.value };
-                let covariance = self.covariance.selected[position as usize];
-                by_coefficient[k] -= 0.5 * value * (covariance + r[i] * (r[j] + shift[j]) + shift[i] * r[j]);
-                trace += self.prior.coefficients[k] * value * covariance;
-            }
+            // For each of the component's matrices M: r' M (r + 2 s), and then for each tr(Sigma M).
+            let (own, matrix) = (component.coefficients.clone(), &self.model.prior_matrix);
+            let sums = matrix.sum_rows(component.nodes.clone(), 2 * own.len(), |i, sums| {
+                let (terms, mut positions) = matrix.lower(i);
+                for run in terms.chunk_by(|a, b| a.coefficient == b.coefficient) {
+                    let (mut with_r, mut with_shift, mut trace) = (0.0, 0.0, 0.0);
+                    for (term, &position) in run.iter().zip(positions) {
+                        let j = term.column as usize;
+                        let value = if i == j { term.value } else { 2.0 * term.value };
+                        (with_r, with_shift) = (with_r + value * r[j], with_shift + value * shift[j]);
+                        trace += value * self.covariance.selected[position as usize];
+                    }
+                    positions = &positions[run.len()..];
+                    let k = run[0].coefficient as usize - own.start;
+                    sums[k] += (r[i] + shift[i]) * with_r + r[i] * with_shift;
+                    sums[own.len() + k] += trace;
+                }
+            });
+            let (forms, traces) = sums.split_at(own.len());
+            own.clone()
+                .zip(forms.iter().zip(traces))
+                .for_each(|(k, sums)| by_coefficient[k] = -0.5 * (sums.0 + sums.1));
+            let trace = dot(&self.prior.coefficients[own], traces);
             for &hyper in &component.hypers {
                 gradient.information[hyper] +=
                     (component.rank as f64 - trace) / component.hypers.len() as f64;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::propagation::{quadrature_rule, tilt_weights};
+use super::tilt::{quadrature_rule, tilt_weights};
 use super::Conditional;
 use crate::math::normal;
 use crate::model::Model;

@@ -12,18 +12,21 @@ mod newton;
 mod pairs;
 mod propagation;
 mod skewness;
+mod tilt;
 
 pub use clusters::Clusters;
 pub use cubature::{Cubature, Weighed};
-pub use propagation::{quadrature_rule, Excess};
+pub use newton::{EXACT, ROUGH};
+pub use propagation::{Excess, ROUGHLY_SETTLED, SETTLED};
+pub use tilt::quadrature_rule;
 
 use std::f64::consts::TAU;
 
 use crate::latent::FieldState;
 use crate::model::{Covariance, Model, Predictor, SiteLikelihood};
 use crate::monitor::Work;
+use crate::parallel::long::{self, dot, moved};
 use crate::sparse::Factor;
-use crate::vector::{dot, moved};
 use crate::Result;
 
 pub struct Conditional<'a> {
@@ -65,9 +68,9 @@ impl<'a> Conditional<'a> {
             covariance: Covariance::default(),
             x: Vec::new(),
             eta: Vec::new(),
-            slopes: Vec::new(),
-            precisions: Vec::new(),
-            thirds: Vec::new(),
+            slopes: long::zeros(model.design.sites),
+            precisions: long::zeros(model.design.sites),
+            thirds: long::zeros(model.design.sites),
             mode_to_mean: None,
             log_evidence: f64::NAN,
             model,
@@ -91,7 +94,7 @@ impl<'a> Conditional<'a> {
     }
 
     pub fn node_variance(&self, node: usize) -> f64 {
-        self.covariance.selected[self.model.layout.pattern.column(node).start].max(0.0)
+        self.covariance.selected[self.model.layout.pattern.diagonal(node)].max(0.0)
     }
 
     pub fn target_variance(&self, target: usize) -> f64 {
@@ -107,14 +110,7 @@ impl<'a> Conditional<'a> {
 
     /// Q x
     pub fn prior_times(&self, x: &[f64]) -> Vec<f64> {
-        let mut product = vec![0.0; x.len()];
-        for entry in &self.model.field.entries {
-            let (row, column) = (entry.row as usize, entry.column as usize);
-            let value = self.prior.coefficients[entry.coefficient as usize] * entry.value;
-            product[row] += value * x[column];
-            product[column] += if row == column { 0.0 } else { value * x[row] };
-        }
-        product
+        self.model.monitor.time(Work::Assembly, || self.model.prior_matrix.times(&self.prior.coefficients, x))
     }
 
     /// The log prior density at `x` without its normaliser, and its gradient.
@@ -127,8 +123,8 @@ impl<'a> Conditional<'a> {
     fn factorise(&mut self) -> Result<()> {
         let Model { layout, monitor, .. } = self.model;
         let values = monitor.time(Work::Assembly, || {
-            let mut values = layout.gram(&self.predictor, &self.precisions);
-            self.model.add_prior(&self.prior, &mut values);
+            let mut values = self.model.prior_precision(&self.prior);
+            layout.add_gram(&self.predictor, &self.precisions, &mut values);
             values
         });
         monitor.time(Work::Factorisation, || self.factor.factorise(&values, monitor))
@@ -136,9 +132,8 @@ impl<'a> Conditional<'a> {
 
     fn invert(&mut self) -> Result<()> {
         let Model { layout, monitor, .. } = self.model;
-        let mut selected = std::mem::take(&mut self.covariance).selected;
-        selected.resize(layout.pattern.len(), 0.0);
-        monitor.time(Work::SelectedInverse, || self.factor.selected_inverse(&mut selected, monitor))?;
+        self.covariance = Covariance::default();
+        let selected = monitor.time(Work::SelectedInverse, || self.factor.selected_inverse(monitor))?;
         self.covariance = monitor.time(Work::Assembly, || layout.covariance(&self.predictor, selected));
         Ok(())
     }
@@ -155,22 +150,27 @@ impl<'a> Conditional<'a> {
 
     /// A' a, for `a` over the sites.
     fn at_nodes(&self, a: &[f64]) -> Vec<f64> {
-        self.model.monitor.time(Work::Assembly, || self.predictor.transposed_times(a, self.size()))
+        self.add_from_sites(long::zeros(self.size()), a)
+    }
+
+    /// `sums` + A' a
+    pub fn add_from_sites(&self, mut sums: Vec<f64>, a: &[f64]) -> Vec<f64> {
+        let add = |sites, sums: &mut [f64]| self.predictor.add_transposed(a, sites, sums);
+        self.model.monitor.time(Work::Assembly, || self.model.to_nodes.add_to(&mut sums, add));
+        sums
     }
 
     /// Moves `x` by `step`, and the sites' predictors by `change`, keeping each g_i as a function.
     fn advance(&mut self, step: &[f64], change: &[f64]) {
-        crate::vector::add_scaled(&mut self.x, 1.0, step);
-        for (i, change) in change.iter().enumerate() {
-            self.eta[i] += change;
-            self.slopes[i] -= self.precisions[i] * change;
-        }
+        long::add_scaled(&mut self.x, 1.0, step);
+        long::add_scaled(&mut self.eta, 1.0, change);
+        long::update(&mut self.slopes, |i, slope| *slope -= self.precisions[i] * change[i]);
     }
 
     /// Factorises H for the current sites and moves `x` to the mean that they imply.
     fn fit_sites(&mut self) -> Result<Vec<f64>> {
         self.factorise()?;
-        let step = self.solve(moved(&self.at_nodes(&self.slopes), 1.0, &self.log_prior(&self.x).1));
+        let step = self.solve(self.add_from_sites(self.log_prior(&self.x).1, &self.slopes));
         let change = self.at_sites(&step);
         self.advance(&step, &change);
         Ok(change)

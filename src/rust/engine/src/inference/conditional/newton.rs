@@ -3,35 +3,45 @@
 use super::Conditional;
 use crate::model::Model;
 use crate::monitor::Work;
-use crate::parallel::{fill_chunks, CHUNK};
-use crate::vector::{add_scaled, dot, largest, moved};
+use crate::parallel::long::{self, add_scaled, dot, largest, moved};
+use crate::parallel::{fill_chunks, run_jobs, CHUNK};
 use crate::{Error, Result};
 
 const MAX_FACTORISATIONS: usize = 200;
 /// The squared length, in posterior sds, of a step that ends the search. That step is still taken.
-const TOLERANCE: f64 = 1e-4;
+pub const EXACT: f64 = 1e-4;
+/// The same where an error of about 0.01 sd in the gradient for theta does no harm.
+pub const ROUGH: f64 = 1e-2;
 /// Steps shorter than this gain less than rounding can hide, so they are taken untested.
 const UNTESTED: f64 = 1e-2;
 
-/// The log joint density at a point, to third order.
-pub(super) struct Expansion {
-    pub value: f64,
+/// The log joint density at a point, and its gradient.
+struct Expansion {
+    value: f64,
     gradient: Vec<f64>,
-    pub sites: Vec<[f64; 4]>,
 }
 
 impl<'a> Conditional<'a> {
     /// The Laplace approximation, sought from `start` if there is one.
-    pub fn laplace(model: &'a Model<'a>, theta: &[f64], start: Option<&[f64]>) -> Result<Self> {
+    pub fn laplace(model: &'a Model<'a>, theta: &[f64], start: Option<Vec<f64>>) -> Result<Self> {
+        Self::laplace_within(EXACT, model, theta, start)
+    }
+
+    pub fn laplace_within(
+        tolerance: f64,
+        model: &'a Model<'a>,
+        theta: &[f64],
+        start: Option<Vec<f64>>,
+    ) -> Result<Self> {
         let mut this = Self::new(model, theta)?;
         match start {
-            Some(start) => this.place(start.to_vec()),
+            Some(start) => this.place(start),
             None => this.start_from_data()?,
         }
-        let (log_joint, change) = this.find_mode(None)?;
+        let (log_joint, change) = this.find_mode(tolerance, None)?;
         this.invert()?;
-        let pull: Vec<f64> =
-            this.thirds.iter().zip(&this.covariance.rows).map(|(t, v)| 0.5 * t * v).collect();
+        let (thirds, variances) = (&this.thirds[..], &this.covariance.rows[..]);
+        let pull = long::tabulate(thirds.len(), |i| 0.5 * thirds[i] * variances[i]);
         // The factor is from before the last step, whose effect on log|H| is known to first order.
         this.log_evidence = this.evidence(log_joint) + dot(&pull, &change);
         if !model.observations.is_quadratic() {
@@ -51,15 +61,16 @@ impl<'a> Conditional<'a> {
         if self.model.observations.is_quadratic() {
             return Ok(());
         }
+        let at_prior_mean = self.expand()?.value;
         let starts = self.model.observations.starts(self.sites());
-        let sites = self.derivatives(&starts)?;
-        self.precisions = sites.iter().map(|site| site[2].abs()).collect();
-        let slope = |i: usize| sites[i][1] + self.precisions[i] * (starts[i] - self.eta[i]);
-        self.slopes = (0..sites.len()).map(slope).collect();
-        let at_prior_mean = self.expand(&self.x, &self.eta)?.value;
+        let eta = std::mem::replace(&mut self.eta, starts);
+        self.expand_sites()?;
+        long::update(&mut self.precisions, |_, precision| *precision = precision.abs());
+        long::update(&mut self.slopes, |i, slope| *slope += self.precisions[i] * (self.eta[i] - eta[i]));
+        self.eta = eta;
         let improved = match self.fit_sites() {
             Err(error) if !error.is_recoverable() => return Err(error),
-            fitted => fitted.is_ok() && self.expand(&self.x, &self.eta)?.value > at_prior_mean,
+            fitted => fitted.is_ok() && self.expand()?.value > at_prior_mean,
         };
         if !improved {
             self.place(self.model.field.mean.clone());
@@ -77,20 +88,45 @@ impl<'a> Conditional<'a> {
         })
     }
 
-    fn expand(&self, x: &[f64], eta: &[f64]) -> Result<Expansion> {
+    /// Sets the sites to the likelihood's expansion at `eta`, and returns its value.
+    pub(super) fn expand_sites(&mut self) -> Result<f64> {
+        let mut values = vec![0.0; self.sites().div_ceil(CHUNK)];
+        let sites = self
+            .slopes
+            .chunks_mut(CHUNK)
+            .zip(self.precisions.chunks_mut(CHUNK))
+            .zip(self.thirds.chunks_mut(CHUNK));
+        let jobs = values.iter_mut().zip(sites).enumerate();
+        let expand = || {
+            run_jobs(true, jobs, |(chunk, (value, ((slopes, precisions), thirds)))| {
+                let (sites, mut table) =
+                    (chunk * CHUNK..chunk * CHUNK + slopes.len(), vec![[0.0; 4]; slopes.len()]);
+                self.likelihood.derivatives(sites.clone(), &self.eta[sites], &mut table)?;
+                let mut sum = 0.0;
+                for (((slope, precision), third), site) in
+                    slopes.iter_mut().zip(precisions).zip(thirds).zip(table)
+                {
+                    (sum, *slope, *precision, *third) = (sum + site[0], site[1], -site[2], site[3]);
+                }
+                *value = sum;
+                Ok(())
+            })
+        };
+        self.model.monitor.time(Work::Likelihood, expand)?;
+        Ok(values.iter().sum())
+    }
+
+    fn expand(&mut self) -> Result<Expansion> {
         self.model.monitor.check()?;
-        let sites = self.derivatives(eta)?;
-        let (log_prior, prior_gradient) = self.log_prior(x);
-        let slopes: Vec<f64> = sites.iter().map(|site| site[1]).collect();
-        let gradient = moved(&self.at_nodes(&slopes), 1.0, &prior_gradient);
-        let value = log_prior + sites.iter().map(|site| site[0]).sum::<f64>();
-        let is_finite = value.is_finite() && gradient.iter().all(|slope| slope.is_finite());
-        Ok(Expansion { value: if is_finite { value } else { f64::NEG_INFINITY }, gradient, sites })
+        let (log_prior, prior_gradient) = self.log_prior(&self.x);
+        let value = log_prior + self.expand_sites()?;
+        let gradient = self.add_from_sites(prior_gradient, &self.slopes);
+        let is_finite = value.is_finite() && largest(&gradient).is_finite();
+        Ok(Expansion { value: if is_finite { value } else { f64::NEG_INFINITY }, gradient })
     }
 
     /// Where the likelihood is convex and H is not positive definite, its curvature is mirrored.
-    fn factorise_at(&mut self, here: &Expansion) -> Result<()> {
-        self.precisions = here.sites.iter().map(|site| -site[2]).collect();
+    fn factorise_mirrored(&mut self) -> Result<()> {
         match self.factorise() {
             Err(error) if error.is_recoverable() && self.precisions.iter().any(|&w| w < 0.0) => {
                 self.precisions.iter_mut().for_each(|w| *w = w.abs());
@@ -102,8 +138,8 @@ impl<'a> Conditional<'a> {
 
     /// Climbs from `x` to the mode, keeping the linear combination `held` as it is. Returns the log
     /// joint density there, and the last step's change in the predictors.
-    pub(super) fn find_mode(&mut self, held: Option<&[f64]>) -> Result<(f64, Vec<f64>)> {
-        let mut here = self.expand(&self.x, &self.eta)?;
+    pub(super) fn find_mode(&mut self, tolerance: f64, held: Option<&[f64]>) -> Result<(f64, Vec<f64>)> {
+        let mut here = self.expand()?;
         if !here.value.is_finite() {
             return Err(Error::Numerical("the likelihood is zero at the starting values".into()));
         }
@@ -113,7 +149,7 @@ impl<'a> Conditional<'a> {
         let contraction = if self.model.symbolic.flops() > 1000.0 * self.sites() as f64 { 0.2 } else { 0.02 };
         let mut stalls = 0;
         for _ in 0..MAX_FACTORISATIONS {
-            self.factorise_at(&here)?;
+            self.factorise_mirrored()?;
             let held_step = held.map(|held| (held, self.solve(held.to_vec())));
             let mut last = f64::INFINITY;
             loop {
@@ -124,25 +160,27 @@ impl<'a> Conditional<'a> {
                 }
                 let length = dot(&step, &here.gradient).abs();
                 let is_current = last.is_infinite() || is_quadratic;
-                if !is_current && (length < 0.1 * TOLERANCE || length > contraction * last) {
+                if !is_current && (length < 0.1 * EXACT || length > contraction * last) {
                     break;
                 }
                 let change = self.at_sites(&step);
-                let is_local = largest(change.iter().copied()) < 0.01 * reach;
+                let farthest = largest(&change) / reach;
+                let is_local = farthest < 0.01;
                 stalls += usize::from(is_current && length < UNTESTED);
-                if is_quadratic || is_current && (length < TOLERANCE && is_local || stalls > 20) {
-                    self.slopes = here.sites.iter().map(|site| site[1]).collect();
-                    self.thirds = here.sites.iter().map(|site| site[3]).collect();
+                if is_quadratic || is_current && (length < tolerance && is_local || stalls > 20) {
                     self.advance(&step, &change);
                     // A long step to a Gaussian mode would lose digits in `value + length / 2`.
                     if length < 1e4 || last.is_finite() {
                         return Ok((here.value + 0.5 * length, change));
                     }
-                    (here, last) = (self.expand(&self.x, &self.eta)?, length);
+                    (here, last) = (self.expand()?, length);
                     continue;
                 }
+                // The next step's share of this one, which spares solving for a step too short to take.
+                let shrinkage = if is_current { farthest * farthest } else { length / last };
+                let is_last = shrinkage * length < 0.1 * tolerance && shrinkage.sqrt() * farthest < 0.005;
                 last = length;
-                if !self.search_line(&mut here, &step, &change, length < UNTESTED && is_local)? {
+                if !self.search_line(&mut here, &step, &change, length < UNTESTED && is_local)? || is_last {
                     break;
                 }
             }
@@ -159,12 +197,13 @@ impl<'a> Conditional<'a> {
         untested: bool,
     ) -> Result<bool> {
         let slack = 1e-13 * here.value.abs();
+        let (x, eta) = (std::mem::take(&mut self.x), std::mem::take(&mut self.eta));
         let mut share = 1.0;
         for _ in 0..60 {
-            let (x, eta) = (moved(&self.x, share, step), moved(&self.eta, share, change));
-            let there = self.expand(&x, &eta)?;
+            (self.x, self.eta) = (moved(&x, share, step), moved(&eta, share, change));
+            let there = self.expand()?;
             if there.value >= here.value - slack || untested && there.value.is_finite() {
-                (*here, self.x, self.eta) = (there, x, eta);
+                *here = there;
                 return Ok(share == 1.0);
             }
             share *= if there.value.is_finite() { 0.4 } else { 0.1 };

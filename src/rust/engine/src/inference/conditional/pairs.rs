@@ -1,6 +1,9 @@
 //! The leading term that expectation propagation leaves out of the log evidence.
 
+use std::ops::Range;
+
 use super::{Clusters, Conditional};
+use crate::parallel::long;
 use crate::posterior::Skewed;
 
 impl Conditional<'_> {
@@ -12,6 +15,7 @@ impl Conditional<'_> {
             let (third, marginal) = (self.thirds[site], marginals[self.size() + site]);
             third * (marginal.skew() * marginal.sd().powi(3) - third * self.covariance.rows[site].powi(3))
         };
-        clusters.single.iter().map(with_others).sum::<f64>() / 12.0
+        let sum = |places: Range<usize>| clusters.single[places].iter().map(with_others).sum::<f64>();
+        long::parts(clusters.single.len(), sum).sum::<f64>() / 12.0
     }
 }

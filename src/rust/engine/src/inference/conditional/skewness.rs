@@ -2,11 +2,9 @@
 //! sites of third_i cov(target, eta_i)^3.
 
 use super::Conditional;
-use crate::parallel::{map_chunks, CHUNK};
+use crate::parallel::{long, map_chunks, CHUNK};
 use crate::posterior::Skewed;
-use crate::vector::moved;
 use crate::Result;
-use rayon::prelude::*;
 
 /// Targets in one solve.
 const BLOCK: usize = 32;
@@ -25,14 +23,15 @@ impl Conditional<'_> {
             return self.gaussian_marginals();
         }
         let (design, covariance) = (&self.model.design, &self.covariance);
-        let mut nodes = vec![0.0; self.size()];
-        for (site, third) in self.thirds.iter().enumerate() {
-            for slot in design.slots(site) {
-                nodes[design.nodes[slot] as usize] += third * covariance.slots[slot].powi(3);
+        let mut nodes = long::zeros(self.size());
+        self.model.to_nodes.add_to(&mut nodes, |sites, nodes| {
+            for site in sites {
+                for slot in design.slots(site) {
+                    nodes[design.nodes[slot] as usize] += self.thirds[site] * covariance.slots[slot].powi(3);
+                }
             }
-        }
-        let precisions: Vec<f64> =
-            (0..self.size()).map(|node| 1.0 / self.node_variance(node).max(1e-300)).collect();
+        });
+        let precisions = long::tabulate(self.size(), |node| 1.0 / self.node_variance(node).max(1e-300));
         // A row feels the other sites through the node that it follows most closely.
         let row_cumulant = |row: usize| {
             let third = self.thirds.get(row).copied().unwrap_or(0.0);
@@ -47,7 +46,7 @@ impl Conditional<'_> {
             }
             third * covariance.rows[row].powi(3) + others
         };
-        let mean = self.mode_to_mean.as_ref().map(|shift| moved(&self.x, 1.0, shift));
+        let mean = self.mode_to_mean.as_ref().map(|shift| long::moved(&self.x, 1.0, shift));
         self.marginals_at(mean.as_ref().unwrap_or(&self.x), |target| {
             target.checked_sub(self.size()).map_or_else(|| nodes[target], row_cumulant)
         })
@@ -71,7 +70,7 @@ impl Conditional<'_> {
             let mean = target.checked_sub(self.size()).map_or_else(|| mean[target], |row| rows[row]);
             Skewed::from_cumulants([mean, self.target_variance(target), cumulant(target)])
         };
-        (0..self.model.targets()).into_par_iter().with_min_len(2 * CHUNK).map(marginal).collect()
+        long::tabulate_in(self.model.targets(), CHUNK, marginal)
     }
 
     /// Replaces the skewness by the sum over all sites: for the fixed effects, and for each term, and
@@ -107,7 +106,11 @@ impl Conditional<'_> {
 
     /// Returns the change in each target's skewness.
     fn set_exact_skewness(&self, targets: &[usize], marginals: &mut [Skewed]) -> Result<Vec<f64>> {
-        let blocks = map_chunks(targets.len(), BLOCK, |block| self.third_cumulants(&targets[block]))?;
+        let blocks = map_chunks(targets.len(), BLOCK, |block| match block.len() {
+            1 => self.third_cumulants::<1>(&targets[block]),
+            2..=8 => self.third_cumulants::<8>(&targets[block]),
+            _ => self.third_cumulants::<BLOCK>(&targets[block]),
+        })?;
         let set = |(&target, cumulant): (&usize, f64)| {
             let old = marginals[target];
             marginals[target] = Skewed::from_cumulants([old.mean, old.sd().powi(2), cumulant]);
@@ -116,20 +119,21 @@ impl Conditional<'_> {
         Ok(targets.iter().zip(blocks.concat()).map(set).collect())
     }
 
-    fn third_cumulants(&self, targets: &[usize]) -> Result<Vec<f64>> {
+    /// For up to N targets.
+    fn third_cumulants<const N: usize>(&self, targets: &[usize]) -> Result<Vec<f64>> {
         self.model.monitor.check()?;
-        let mut columns = vec![0.0; self.size() * BLOCK];
+        let mut columns = long::zeros(self.size() * N);
         for (k, &target) in targets.iter().enumerate() {
-            self.predictor.add_target(target, self.size(), &mut columns[k..], BLOCK);
+            self.predictor.add_target(target, self.size(), &mut columns[k..], N);
         }
-        self.factor.solve_many(&mut columns, BLOCK);
-        let parts = map_chunks(self.sites(), 4 * CHUNK, |sites| {
+        self.factor.solve_many(&mut columns, N);
+        let parts = map_chunks(self.sites(), CHUNK, |sites| {
             Ok(pulp::Arch::new().dispatch(
                 #[inline(always)]
                 || {
-                    let (mut sums, mut shared) = ([0.0; BLOCK], [0.0; BLOCK]);
+                    let (mut sums, mut shared) = ([0.0; N], [0.0; N]);
                     for site in sites {
-                        self.predictor.times_many(&columns, BLOCK, site..site + 1, &mut shared);
+                        self.predictor.times_many(&columns, N, site..site + 1, &mut shared);
                         sums.iter_mut()
                             .zip(shared)
                             .for_each(|(sum, c)| *sum += self.thirds[site] * c * c * c);

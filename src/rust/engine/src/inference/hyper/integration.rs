@@ -139,7 +139,7 @@ fn survey_from_mode<P: Posterior>(
             break;
         }
         let summit = climb(posterior, points.swap_remove(best), hessian, 0.2)?;
-        hessian = curvature(posterior, &summit.point, &summit.curvature, 0.3)?.0;
+        hessian = curvature(posterior, &summit.point, &summit.curvature, 0.3)?.hessian;
         survey = Survey::new(posterior, summit.point, &hessian)?;
     }
     Ok((survey, hessian))

@@ -20,7 +20,7 @@ mod tests;
 mod weights;
 
 pub use integration::{integrate, Integral, Integration};
-pub use mode::{climb, curvature, Summit};
+pub use mode::{climb, curvature, Curvature, Summit};
 pub use symmetric::Symmetric;
 
 use crate::Result;
@@ -35,6 +35,11 @@ pub trait Posterior: Sync {
 
     /// `near` is the state at a nearby point.
     fn evaluate(&self, theta: &[f64], near: &Self::State) -> Result<Point<Self::State>>;
+
+    /// The log density alone, which may be found more cheaply.
+    fn value(&self, theta: &[f64], near: &Self::State) -> Result<f64> {
+        Ok(self.evaluate(theta, near)?.value)
+    }
 
     /// How much each quantity that is being integrated differs between two points, in its own sds.
     fn differences(&self, a: &Self::State, b: &Self::State) -> Vec<f32>;

@@ -99,35 +99,43 @@ pub fn update(curvature: &mut Symmetric, step: &[f64], fall: Vec<f64>) -> bool {
     is_curved
 }
 
-/// The negative Hessian made positive definite, and whether it was so already. Differences are over
-/// `span` sds along the principal directions of `guess`, so that a ridge gets a step of its own length.
+pub struct Curvature<S> {
+    /// The negative Hessian made positive definite, and whether it was so already.
+    pub hessian: Symmetric,
+    pub is_concave: bool,
+    /// The points that it was measured at.
+    pub around: Vec<Point<S>>,
+}
+
+/// Differences are over `span` sds along the principal directions of `guess`, so that a ridge gets a step of
+/// its own length.
 pub fn curvature<P: Posterior>(
     posterior: &P,
     at: &Point<P::State>,
     guess: &Symmetric,
     span: f64,
-) -> Result<(Symmetric, bool)> {
+) -> Result<Curvature<P::State>> {
     let root = guess.map_eigenvalues(|value| value.max(4.0).sqrt())?;
     let directions = root.map_eigenvalues(f64::recip)?;
     let axes: Vec<usize> = (0..guess.size).collect();
-    let columns = map_heavy(&axes, |&k| -> Result<Vec<f64>> {
+    let columns = map_heavy(&axes, |&k| -> Result<(Vec<f64>, _)> {
         for step in [span, -span] {
             let theta = moved(&at.theta, step, directions.row(k));
             if let Some(there) = posterior.attempt(&theta, &at.state)?.filter(|there| there.theta == theta) {
                 let fall = directions.times(&moved(&at.gradient, -1.0, &there.gradient));
-                return Ok(fall.iter().map(|fall| fall / step).collect());
+                return Ok((fall.iter().map(|fall| fall / step).collect(), Some(there)));
             }
         }
-        Ok(directions.times(&guess.times(directions.row(k))))
+        Ok((directions.times(&guess.times(directions.row(k))), None))
     });
-    let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
+    let (columns, around): (Vec<_>, Vec<_>) = columns.into_iter().collect::<Result<_>>()?;
     let whitened = Symmetric::from_fn(guess.size, |i, j| 0.5 * (columns[i][j] + columns[j][i]));
     let halfway: Vec<Vec<f64>> = axes.iter().map(|&k| whitened.times(root.row(k))).collect();
     let mut is_concave = true;
-    let repaired =
+    let hessian =
         Symmetric::from_fn(guess.size, |i, j| dot(root.row(i), &halfway[j])).map_eigenvalues(|value| {
             is_concave &= value > 0.0;
             value.abs().max(LEAST_CURVATURE)
         })?;
-    Ok((repaired, is_concave))
+    Ok(Curvature { hessian, is_concave, around: around.into_iter().flatten().collect() })
 }

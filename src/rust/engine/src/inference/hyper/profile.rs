@@ -10,6 +10,8 @@ use crate::Result;
 const DEPTH: f64 = 4.2;
 /// How far below the ridge a point may be and still give a knot.
 const NEAR_RIDGE: f64 = 0.3;
+/// From this sd on, so much of a variance lies beyond the first step up that the latent field needs a point there.
+const WIDE: f64 = 0.25;
 const MAX_EVALUATIONS: usize = 24;
 
 /// The first step, in sds: near the outer nodes of a three-point Gauss-Hermite rule, or as far as the
@@ -129,7 +131,8 @@ impl Ridge {
             let is_parabolic = bend.abs() < (0.14 - 0.25 * self.sd).max(0.04);
             // An upper tail is followed further, since a variance grows as exp(2 theta).
             let wanted = DEPTH + (2.0 * (knot.x - top.x)).clamp(0.0, 5.0);
-            if depth > wanted || walk.knots.len() == 1 && depth > 1.0 && is_parabolic {
+            let is_known = walk.knots.len() == 1 && depth > 1.0 && is_parabolic;
+            if depth > wanted || is_known && (sign < 0.0 || self.sd < WIDE) {
                 walk.is_cut_short = false;
                 break;
             }

@@ -4,14 +4,12 @@
 //! from a copula fitted to all earlier ones, and every point is weighted against the mixture of all the
 //! proposals (Cornuet et al. 2012). Gaussians along the ridges cover what a copula leaves out.
 
-use rayon::prelude::*;
-
 use super::copula::{Copula, Margin};
 use super::estimate::{score_correlation, Estimate};
 use super::{Point, Posterior, Symmetric};
 use crate::inference::quasi_random::normal_points;
 use crate::math::{normal, LN_SQRT_TAU};
-use crate::parallel::map_heavy;
+use crate::parallel::{for_each_chunk, map_chunks, map_heavy};
 use crate::vector::{cumulants, dot, moved, normalise_logs, squared_distance};
 use crate::Result;
 
@@ -66,8 +64,13 @@ pub fn sample<P: Posterior>(
         let nearest = (0..high.len()).min_by(|&a, &b| {
             squared_distance(&z, &beads.centres[a]).total_cmp(&squared_distance(&z, &beads.centres[b]))
         });
-        let point = posterior.attempt(theta, &high[nearest.unwrap_or(0)].state)?;
-        Ok(point.filter(|point| point.theta == *theta).map_or(f64::NEG_INFINITY, |point| point.value))
+        match (posterior.clamp(theta) == *theta)
+            .then(|| posterior.value(theta, &high[nearest.unwrap_or(0)].state))
+        {
+            Some(Ok(value)) if value.is_finite() => Ok(value),
+            Some(Err(error)) if !error.is_recoverable() => Err(error),
+            _ => Ok(f64::NEG_INFINITY),
+        }
     };
 
     let normals = normal_points(size, budget.max(ROUND));
@@ -88,11 +91,13 @@ pub fn sample<P: Posterior>(
         let old = sample.len();
         sample.extend(drawn);
         proposed.resize(sample.len(), 0.0);
-        proposed.par_iter_mut().zip(&sample).enumerate().with_min_len(32).for_each(|(k, (sum, theta))| {
-            let on_ridges = beads.log_density(theta).exp();
-            for copula in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
-                *sum += 0.5 * copula.density_of_draws(theta, 1.0)
-                    + 0.25 * (copula.density_of_draws(theta, WIDENING) + on_ridges);
+        for_each_chunk(&mut proposed, 32, |first, sums| {
+            for ((k, sum), theta) in (first..).zip(sums).zip(&sample[first..]) {
+                let on_ridges = beads.log_density(theta).exp();
+                for copula in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
+                    *sum += 0.5 * copula.density_of_draws(theta, 1.0)
+                        + 0.25 * (copula.density_of_draws(theta, WIDENING) + on_ridges);
+                }
             }
         });
         let log_weight =
@@ -105,9 +110,10 @@ pub fn sample<P: Posterior>(
         let log_integral = normalise_logs(&mut weights) - (ROUND as f64).ln();
 
         let effective = 1.0 / dot(&weights, &weights);
-        let smooth =
-            |(axis, margin)| smoothed(margin, sample.iter().map(|theta| theta[axis]), &weights, effective);
-        let margins: Vec<Margin> = proposals[0].margins.par_iter().enumerate().map(smooth).collect();
+        let smooth = |axis: usize| {
+            smoothed(&proposals[0].margins[axis], sample.iter().map(|theta| theta[axis]), &weights, effective)
+        };
+        let margins = map_chunks(proposals[0].margins.len(), 1, |axis| Ok(smooth(axis.start)))?;
         let correlation = score_correlation(&margins, &sample, &weights);
         copula = Copula::new(margins, correlation)?;
         if effective > ENOUGH || rounds.peek().is_none() {

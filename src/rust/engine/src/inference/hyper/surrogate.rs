@@ -5,9 +5,9 @@ use super::estimate::{score_correlation, Estimate};
 use super::{Point, Symmetric};
 use crate::inference::curve::Curve;
 use crate::inference::quasi_random::normal_points;
+use crate::parallel::{map_chunks, map_each};
 use crate::vector::{dot, largest, moved, normalise_logs, squared_distance};
 use crate::Result;
-use rayon::prelude::*;
 
 /// The most equations in the interpolation; later points beyond it give no gradient.
 const MAX_EQUATIONS: usize = 1200;
@@ -96,7 +96,7 @@ impl Surrogate {
                 solution.iter().map(|value| variance * value).collect::<Vec<_>>(),
             ))
         };
-        let fits = KERNELS.par_iter().map(fit).collect::<Result<Vec<_>>>()?;
+        let fits = map_each(&KERNELS, fit)?;
         let (_, scale, solution) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         let mut groups = vec![[0.0; LANES]; anchors.len().div_ceil(LANES) * (2 * size + 1)];
         let mut set =
@@ -167,10 +167,12 @@ impl Surrogate {
     pub fn integrate(&self) -> Result<Estimate> {
         let size = self.copula.margins.len();
         let across = normal_points(size, if size == 1 { 2 } else { (32 * size).min(256) });
-        let margins: Vec<Margin> = (0..size).into_par_iter().map(|axis| self.margin(axis, &across)).collect();
+        let margins = map_chunks(size, 1, |axis| Ok(self.margin(axis.start, &across)))?;
         let standard = normal_points(size, (256 * size).min(2048));
-        let (sample, mut weights): (Vec<_>, Vec<_>) =
-            standard.par_iter().with_min_len(256).map(|z| (self.copula.theta(z), self.residual(z))).unzip();
+        let place = |z: &Vec<f64>| (self.copula.theta(z), self.residual(z));
+        let placed =
+            map_chunks(standard.len(), 128, |part| Ok(standard[part].iter().map(place).collect::<Vec<_>>()))?;
+        let (sample, mut weights): (Vec<_>, Vec<_>) = placed.into_iter().flatten().unzip();
         let log_integral = normalise_logs(&mut weights) - (weights.len() as f64).ln();
 
         // The sample's own error in the copula's correlation is known, and is taken off.

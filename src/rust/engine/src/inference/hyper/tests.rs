@@ -36,7 +36,7 @@ fn integral(size: usize, rule: Integration, log_density: fn(&[Dual]) -> Dual) ->
     let start = known.evaluate(&vec![2.5; size], &()).unwrap();
     let summit = climb(&known, start, Symmetric::diagonal(&vec![1.0; size]), 0.1).unwrap();
     assert!(summit.converged);
-    let hessian = curvature(&known, &summit.point, &summit.curvature, 0.3).unwrap().0;
+    let hessian = curvature(&known, &summit.point, &summit.curvature, 0.3).unwrap().hessian;
     integrate(&known, summit.point, hessian, rule).unwrap()
 }
 

@@ -94,6 +94,47 @@ fn a_factor_with_branches_and_wide_blocks() {
 }
 
 #[test]
+fn small_subtrees_under_different_parents() {
+    let mut problem = Problem::new(9);
+    for parent in problem.walk(100, 1, 1) {
+        let members = problem.independent(22);
+        problem.observe(3, &members, &[&[parent]]);
+    }
+    assert!(problem.factorise().unwrap().symbolic().layout.is_parallel);
+    problem.check();
+}
+
+/// Too long for dense algebra, so solves are checked by their residuals and the inverse by solves.
+#[test]
+fn a_long_series_is_shared_and_keeps_a_periodic_effect_sparse() {
+    for (period, most_per_node) in [(1, 5), (24, 13)] {
+        let (mut problem, len) = (Problem::new(8), 30_000);
+        let (intercept, clock, series) =
+            (problem.independent(1), problem.independent(period), problem.independent(len));
+        problem.terms.extend(series.windows(2).map(|at| vec![(at[0], -2.0), (at[1], 2.5)]));
+        problem
+            .terms
+            .extend((0..len).map(|t| vec![(intercept[0], 1.0), (clock[t % period], 1.0), (series[t], 1.0)]));
+        let ((pattern, values), mut factor) = (problem.matrix(), problem.factorise().unwrap());
+        assert!(factor.symbolic().layout.branches.len() > 1);
+        assert!(factor.symbolic().factor_len() < most_per_node * len, "{}", factor.symbolic().factor_len());
+        let selected = factor.selected_inverse(&Monitor::default()).unwrap();
+        for node in [0, period, series[7], series[len / 2], series[len - 1]] {
+            let unit: Vec<f64> = (0..problem.size).map(|k| f64::from(k == node)).collect();
+            let (mut column, mut residual) = (unit.clone(), unit);
+            factor.solve(&mut column);
+            for (((i, j), value), inverse) in pattern.pairs().zip(&values).zip(&selected) {
+                let (i, j) = (i as usize, j as usize);
+                residual[i] -= value * column[j];
+                residual[j] -= if i == j { 0.0 } else { value * column[i] };
+                assert!(i != node && j != node || (inverse - column[i + j - node]).abs() < 1e-9);
+            }
+            assert!(crate::vector::largest(residual) < 1e-8);
+        }
+    }
+}
+
+#[test]
 fn independent_nodes_under_dense_rows() {
     let mut problem = Problem::new(2);
     let (fixed, levels) = (problem.independent(60), problem.independent(500));
@@ -129,9 +170,9 @@ fn threads_do_not_change_a_bit() {
     let results = [1, 2, 8].map(|threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let (mut factor, monitor) = (problem.analyse(&pattern, usize::MAX).unwrap(), Monitor::default());
-            let (mut selected, mut solution) = (values.clone(), values[..problem.size].to_vec());
+            let mut solution = values[..problem.size].to_vec();
             factor.factorise(&values, &monitor).unwrap();
-            factor.selected_inverse(&mut selected, &monitor).unwrap();
+            let selected = factor.selected_inverse(&monitor).unwrap();
             factor.solve(&mut solution);
             // tr(Sigma H) is the subspace's dimension.
             let products = pattern.pairs().zip(selected.iter().zip(&values));

@@ -134,8 +134,7 @@ impl Problem {
         factor.factorise(&values, &monitor).unwrap();
         assert!((factor.log_det() - log_det).abs() < 1e-8, "{} is not {log_det}", factor.log_det());
 
-        let mut selected = vec![0.0; values.len()];
-        factor.selected_inverse(&mut selected, &monitor).unwrap();
+        let selected = factor.selected_inverse(&monitor).unwrap();
         for ((i, j), value) in pattern.pairs().zip(selected) {
             assert!((value - sigma[(i as usize, j as usize)]).abs() < tolerance, "entry ({i}, {j})");
         }

@@ -162,3 +162,10 @@ test_that("outliers leave their neighbours' leave-one-out densities as refits gi
   density <- function(x) dnorm(x, eta$estimate, eta$std.error) * dt((d$Reaction[50] - x) / scale, 3) / scale
   expect_lt(abs(elpd - log(integrate(density, 200, 500)$value)), 0.1)
 })
+
+test_that("expectation propagation recovers where the Laplace approximation is nearly singular", {
+  # Zeros that either part of the model can explain: at the hyperparameters' mode a latent mode is vanishing.
+  fit <- expect_no_warning(fit_random(random_model(3598)))
+  expect_identical(fit$posterior$design$method, "expectation_propagation")
+  expect_lt(max(predict(fit)$std.error), 10)
+})

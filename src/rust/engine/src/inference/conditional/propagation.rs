@@ -94,9 +94,14 @@ impl<'a> Conditional<'a> {
     /// not. If they do, this drops their curvature and keeps the mean.
     pub fn restore_cavities(&mut self) -> Result<()> {
         let is_flat = |(precision, variance): (&f64, &f64)| precision * variance > 0.9;
-        if self.precisions.iter().any(|&w| w < 0.0)
-            && self.precisions.iter().zip(&self.covariance.rows).any(is_flat)
-        {
+        match self.precisions.iter().zip(&self.covariance.rows).any(is_flat) {
+            true => self.drop_negative_precisions(),
+            false => Ok(()),
+        }
+    }
+
+    fn drop_negative_precisions(&mut self) -> Result<()> {
+        if self.precisions.iter().any(|&w| w < 0.0) {
             self.precisions.iter_mut().for_each(|w| *w = w.max(0.0));
             self.factorise()?;
             self.invert()?;
@@ -108,6 +113,10 @@ impl<'a> Conditional<'a> {
     /// and plain.
     pub fn propagate(&mut self, tolerance: f64, clusters: &Clusters, is_careful: bool) -> Result<()> {
         self.mode_to_mean = None;
+        if is_careful {
+            // Where a latent mode is about to vanish, the Laplace approximation's variances are far too wide.
+            self.drop_negative_precisions()?;
+        }
         let mut listed = long::tabulate(self.sites(), |_| Update::default());
         let mut pace = Pace::new(if is_careful { 0.4 } else { 1.0 });
         for _ in 0..MAX_SWEEPS {

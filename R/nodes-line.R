@@ -124,7 +124,6 @@ line_design <- function(nodes, x, label) {
   fraction <- position - left
   design <- sparse_indicator(left + 1L, nodes$size, 1 - fraction)
   between <- which(fraction > 0)
-  if (length(between) == 0L) return(design)
   sparse_add(design, sparse_matrix(between, (left[between] + 1L) %% nodes$size + 1L, fraction[between], NULL))
 }
 

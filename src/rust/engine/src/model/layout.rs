@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Accum, Mat};
 
 use super::unroll::{known, with_slots, with_width};
 use super::{Design, Predictor};
 use crate::latent::LatentField;
 use crate::parallel::{for_each, long, take, Scatter, CHUNK};
-use crate::sparse::Pattern;
+use crate::sparse::{product, view, Pattern};
 use crate::vector::{add_scaled, dot};
 use crate::{Error, Result};
 
@@ -198,10 +197,10 @@ impl Layout {
 fn add_dense_gram<const WIDTH: usize>(dense: &[f64], width: usize, precisions: &[f64], sums: &mut [f64]) {
     let lower = (0..width).flat_map(|a| (0..=a).map(move |b| (a, b))).zip(sums);
     if WIDTH == 0 {
-        let rows = MatRef::from_column_major_slice(dense, width, precisions.len());
+        let rows = view(dense, width, precisions.len());
         let weighted = Mat::from_fn(width, precisions.len(), |a, k| precisions[k] * rows[(a, k)]);
         let mut square = Mat::zeros(width, width);
-        matmul(&mut square, Accum::Replace, &weighted, rows.transpose(), 1.0, Par::Seq);
+        product(square.as_mut(), Accum::Replace, 1.0, weighted.as_ref(), rows.transpose());
         return lower.for_each(|(at, sum)| *sum += square[at]);
     }
     let mut square = [[0.0; WIDTH]; WIDTH];
@@ -222,22 +221,15 @@ fn fill_dense_variances<const WIDTH: usize>(
     let rows = variances.iter_mut().zip(dense.chunks_exact(width.max(1)));
     if WIDTH == 0 {
         let mut products = Mat::zeros(width, dense.len() / width.max(1));
-        let given = MatRef::from_column_major_slice(dense, width, products.ncols());
-        matmul(
-            &mut products,
-            Accum::Replace,
-            MatRef::from_column_major_slice(square, width, width),
-            given,
-            1.0,
-            Par::Seq,
-        );
+        let given = view(dense, width, products.ncols());
+        product(products.as_mut(), Accum::Replace, 1.0, view(square, width, width), given);
         return rows
             .enumerate()
             .for_each(|(k, (variance, row))| *variance = dot(products.col_as_slice(k), row));
     }
     for (variance, row) in rows {
-        let mut product = [0.0; WIDTH];
-        (0..WIDTH).for_each(|a| add_scaled(&mut product, row[a], &square[a * WIDTH..][..WIDTH]));
-        *variance = dot(&product, row);
+        let mut times_row = [0.0; WIDTH];
+        (0..WIDTH).for_each(|a| add_scaled(&mut times_row, row[a], &square[a * WIDTH..][..WIDTH]));
+        *variance = dot(&times_row, row);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::latent::LatentField;
-use crate::parallel::{for_each, long, map_chunks, take};
+use crate::parallel::{for_each, long, map_parts, take};
 use crate::sparse::{Lists, Pattern};
 use crate::vector::add_scaled;
 
@@ -91,13 +91,13 @@ impl PriorMatrix {
         width: usize,
         add: impl Fn(usize, &mut [f64]) + Sync,
     ) -> Vec<f64> {
-        let parts = map_chunks(rows.len(), self.chunk, |part| {
+        let parts = map_parts(rows.len(), self.chunk, |part| {
             let mut sums = vec![0.0; width];
             part.for_each(|k| add(rows.start + k, &mut sums));
-            Ok(sums)
+            sums
         });
         let mut sums = vec![0.0; width];
-        parts.iter().flatten().for_each(|part| add_scaled(&mut sums, 1.0, part));
+        parts.iter().for_each(|part| add_scaled(&mut sums, 1.0, part));
         sums
     }
 }

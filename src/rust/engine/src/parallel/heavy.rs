@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::map_chunks;
+use super::map_parts;
 
 thread_local! {
     static MOST_HEAVY_JOBS: Cell<usize> = const { Cell::new(usize::MAX) };
@@ -22,10 +22,10 @@ pub fn map_heavy<T: Sync, U: Send>(jobs: &[T], map: impl Fn(&T) -> U + Sync) -> 
     let next = AtomicUsize::new(0);
     let work = |_| {
         let claim = || Some(next.fetch_add(1, Relaxed)).filter(|&k| k < jobs.len());
-        Ok(std::iter::from_fn(claim).map(|k| (k, map(&jobs[k]))).collect::<Vec<_>>())
+        std::iter::from_fn(claim).map(|k| (k, map(&jobs[k]))).collect::<Vec<_>>()
     };
     let workers = super::threads().min(jobs.len()).min(MOST_HEAVY_JOBS.get());
-    let mut done: Vec<_> = map_chunks(workers, 1, work).into_iter().flatten().flatten().collect();
+    let mut done: Vec<_> = map_parts(workers, 1, work).into_iter().flatten().collect();
     done.sort_by_key(|job| job.0);
     done.into_iter().map(|job| job.1).collect()
 }

@@ -124,6 +124,12 @@ pub fn map_chunks<T: Send>(
     Ok(results.into_iter().flatten().collect())
 }
 
+/// As `map_chunks`, for a `map` that cannot fail.
+#[inline]
+pub fn map_parts<T: Send>(len: usize, chunk: usize, map: impl Fn(Range<usize>) -> T + Sync) -> Vec<T> {
+    map_chunks(len, chunk, |part| Ok(map(part))).unwrap_or_default()
+}
+
 /// One result for each item, in order.
 pub fn map_each<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
     map_chunks(items.len(), 1, |item| map(&items[item.start]))

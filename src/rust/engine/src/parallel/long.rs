@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{for_each_chunk, map_chunks, LIGHT};
+use super::{for_each_chunk, map_parts, LIGHT};
 use crate::vector;
 
 /// The values of `f` on `0..len`.
@@ -35,7 +35,7 @@ pub fn update<T: Send>(values: &mut [T], change: impl Fn(usize, &mut T) + Sync) 
 /// What `f` makes of each part of `0..len`, in order.
 #[inline]
 pub fn parts<T: Send>(len: usize, f: impl Fn(Range<usize>) -> T + Sync) -> impl Iterator<Item = T> {
-    map_chunks(len, LIGHT, |part| Ok(f(part))).into_iter().flatten()
+    map_parts(len, LIGHT, f).into_iter()
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -6,7 +6,9 @@ pub mod long;
 mod scatter;
 
 pub use heavy::{limit_heavy_jobs, map_heavy};
-pub use jobs::{attend, fill_chunks, for_each, for_each_chunk, join, map_chunks, map_each, run_jobs, take};
+pub use jobs::{
+    attend, fill_chunks, for_each, for_each_chunk, join, map_chunks, map_each, map_parts, run_jobs, take,
+};
 pub use scatter::Scatter;
 
 /// The size of the current pool. Outside one, rayon would start its global pool, which hangs a forked child.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::{for_each_chunk, map_chunks, map_each, CHUNK, LIGHT};
+use super::{for_each_chunk, map_parts, CHUNK, LIGHT};
 use crate::vector::add_scaled;
 
 /// The fewest additions that make a part, and the most parts that the work is cut into.
@@ -90,12 +90,11 @@ impl Scatter {
         }
         let shift = width.div_ceil(64 * WORDS).next_power_of_two().ilog2().max(4);
         let none = || Marks { shift, words: [0; WORDS] };
-        let chunks = map_chunks(len, CHUNK, |items| {
+        let chunks = map_parts(len, CHUNK, |items| {
             let mut marks = none();
             mark(items.clone(), &mut marks);
-            Ok((items.end, marks))
+            (items.end, marks)
         });
-        let chunks = chunks.unwrap_or_default();
         // The places that chunks other than neighbours share.
         let (mut common, mut earlier) = (none(), none());
         for near in chunks.windows(3) {
@@ -133,7 +132,7 @@ impl Scatter {
             blanks().push(blank);
             values
         };
-        let values = map_each(&self.parts, |part| Ok(gather(part))).unwrap_or_default();
+        let values = map_parts(self.parts.len(), 1, |part| gather(&self.parts[part.start]));
         for_each_chunk(sums, LIGHT, |start, sums| {
             let end = start + sums.len();
             for (part, values) in self.parts.iter().zip(&values) {

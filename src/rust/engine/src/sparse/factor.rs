@@ -10,7 +10,7 @@ use super::eliminate::eliminate;
 use super::invert::invert;
 use super::solve::{solve, Source};
 use super::Symbolic;
-use crate::parallel::{long, map_chunks, run_jobs, take, LIGHT};
+use crate::parallel::{long, run_jobs, take};
 use crate::{Error, Monitor, Result};
 
 /// A pivot below this share of what was subtracted from it is rounding error.
@@ -48,9 +48,8 @@ impl Factor {
         }
         self.load(matrix)?;
         eliminate(&self.symbolic.layout, &mut self.values, &mut self.workspace, monitor)?;
-        let parts =
-            map_chunks(self.symbolic.columns.len(), LIGHT, |part| Ok(self.checked_log_det(matrix, part)))?;
-        self.log_det = parts.into_iter().sum::<Result<f64>>()? - self.symbolic.log_gram;
+        let parts = long::parts(self.symbolic.columns.len(), |part| self.checked_log_det(matrix, part));
+        self.log_det = parts.sum::<Result<f64>>()? - self.symbolic.log_gram;
         Ok(())
     }
 

@@ -27,7 +27,7 @@ pub fn solve_lower<S: Simd, const N: usize>(simd: S, triangle: MatRef<f64>, x: &
         let mut sum = x[i];
         for (known, &entry) in x[..i].iter().zip(triangle.row(i).iter()) {
             // Merged siblings leave the triangle empty.
-            if N == 1 || entry != 0.0 {
+            if entry != 0.0 {
                 subtract(simd, &mut sum, entry, known);
             }
         }

@@ -30,6 +30,7 @@ mod tests;
 mod thin;
 mod tree;
 
+pub(crate) use dense::{product, view};
 pub use factor::Factor;
 pub(crate) use lists::Lists;
 pub use pattern::Pattern;

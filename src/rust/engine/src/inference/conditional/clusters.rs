@@ -8,7 +8,7 @@
 use super::tilt::{quadrature_rule, rule_number, tilt_weights, Update, RULES};
 use super::Conditional;
 use crate::math::Scalar;
-use crate::parallel::{long, map_chunks};
+use crate::parallel::{long, map_parts};
 use crate::sparse::Lists;
 use crate::vector::{cumulants, dot, largest};
 use crate::Result;
@@ -70,9 +70,9 @@ impl Conditional<'_> {
                     loose += cluster.sites.len();
                 }
             }
-            Ok((joint, loose))
+            (joint, loose)
         };
-        let sorted = map_chunks(self.size(), 512, sort).unwrap_or_default();
+        let sorted = map_parts(self.size(), 512, sort);
         let are_loose = 4 * sorted.iter().map(|part| part.1).sum::<usize>() > self.sites();
         let joint: Vec<Cluster> = sorted.into_iter().flat_map(|part| part.0).collect();
 

@@ -168,12 +168,12 @@ impl<'a> Conditional<'a> {
     }
 
     /// Factorises H for the current sites and moves `x` to the mean that they imply.
-    fn fit_sites(&mut self) -> Result<Vec<f64>> {
+    fn fit_sites(&mut self) -> Result<()> {
         self.factorise()?;
         let step = self.solve(self.add_from_sites(self.log_prior(&self.x).1, &self.slopes));
         let change = self.at_sites(&step);
         self.advance(&step, &change);
-        Ok(change)
+        Ok(())
     }
 
     /// The evidence, from the log joint density at `x` without its normalisers.

@@ -1,6 +1,21 @@
-# A design maps the latent nodes to `rows` predictors, in the engine's form: a `dense` matrix for the
-# first nodes, and `sparse` pieces, each multiplied by the hyperparameters at its `scale`.
-new_design <- function(rows, dense, sparse) list(rows = rows, dense = dense, sparse = sparse)
+# A design maps the latent nodes to `rows` predictors, in the engine's form. Each `dense` piece gives some
+# rows of the first `width` columns. Each `sparse` piece is multiplied by the hyperparameters at its `scale`.
+new_design <- function(rows, dense = list(), sparse = list(), width = 0L) {
+  list(rows = rows, width = width, dense = dense, sparse = sparse)
+}
+
+# It stands for x %*% transform. The engine multiplies them, which spares R two copies of a long matrix.
+new_dense_piece <- function(x, transform = diag(ncol(x))) list(x = x, transform = transform, row_offset = 0L)
+
+# A design's first `width` columns.
+dense_matrix <- function(design) {
+  product <- function(piece) piece$x %*% piece$transform
+  pieces <- design$dense
+  if (length(pieces) == 1L && nrow(pieces[[1L]]$x) == design$rows) return(product(pieces[[1L]]))
+  dense <- matrix(0, design$rows, design$width)
+  for (piece in pieces) dense[piece$row_offset + seq_len(nrow(piece$x)), ] <- product(piece)
+  dense
+}
 
 new_piece <- function(entries, node_offset) {
   c(entries[c("i", "j", "x")], list(row_offset = 0L, node_offset = node_offset, scale = integer()))
@@ -9,8 +24,7 @@ new_piece <- function(entries, node_offset) {
 # The design of any `size` rows: the sum of `parts`, which carry their values at those rows.
 predictor_design <- function(model, parts, size) {
   offsets <- node_offsets(model)
-  dense <- NULL
-  sparse <- list()
+  dense <- sparse <- list()
   for (part in parts) {
     if (part$kind == "block") {
       entries <- block_entries(model$blocks[[part$source]], part, size)
@@ -18,7 +32,7 @@ predictor_design <- function(model, parts, size) {
     } else {
       fixed <- model$responses[[part$source]]$fixed
       design <- coefficient_design(model, fixed, covariates(fixed, part, size))
-      dense <- dense %||% design$dense
+      dense <- c(dense, design$dense)
       pieces <- design$sparse
     }
     for (piece in pieces) {
@@ -27,10 +41,11 @@ predictor_design <- function(model, parts, size) {
       sparse[[length(sparse) + 1L]] <- piece
     }
   }
-  new_design(size, dense, sparse)
+  new_design(size, dense, sparse, model$dense_nodes)
 }
 
 covariates <- function(fixed, part, size) {
+  if (!is.null(part$matrix)) return(part$matrix)
   if (part$kind == "fixed") {
     x <- (if (is.null(fixed$codings)) fixed_matrix else sparse_fixed_matrix)(fixed, part$values, size)
     if (is.null(part$terms)) return(x)
@@ -43,42 +58,40 @@ covariates <- function(fixed, part, size) {
   sparse_indicator(rep(part$column, size), length(fixed$names), part$values[[1L]])
 }
 
-# The design of x %*% beta, for one response's coefficients beta. `dense` is NULL if it is all zero.
+# The design of x %*% beta, for one response's coefficients beta.
 # Without `x`, its rows are the coefficients themselves.
 coefficient_design <- function(model, fixed, x = NULL) {
   x <- x %||% (if (length(fixed$sparse)) sparse_diagonal else diag)(length(fixed$names))
   whitened <- seq_along(fixed$whitened)
-  z <- dense_columns(x, fixed$whitened) %*% fixed$transform
-  dense <- NULL
-  sparse <- list()
+  columns <- dense_columns(x, fixed$whitened)
+  dense <- sparse <- list()
   if (length(whitened) && fixed$nodes[1L] > model$dense_nodes) {
-    sparse <- list(new_piece(as_sparse(z), fixed$nodes[1L] - 1L))
-  } else if (length(whitened) == model$dense_nodes) {
-    dense <- z
-  } else {
-    dense <- matrix(0, nrow(z), model$dense_nodes)
-    dense[, fixed$nodes[whitened]] <- z
+    sparse <- list(new_piece(as_sparse(columns %*% fixed$transform), fixed$nodes[1L] - 1L))
+  } else if (length(whitened)) {
+    transform <- matrix(0, length(whitened), model$dense_nodes)
+    transform[, fixed$nodes[whitened]] <- fixed$transform
+    dense <- list(new_dense_piece(columns, transform))
   }
   if (length(fixed$sparse)) {
     before <- fixed$nodes[length(whitened) + 1L] - 1L
     sparse <- c(sparse, list(new_piece(sparse_columns(x, fixed$sparse), before)))
   }
-  new_design(nrow(z), dense, sparse)
+  new_design(nrow(columns), dense, sparse, model$dense_nodes)
 }
 
 # Designs one below the other.
 stack_designs <- function(designs, model) {
-  rows <- 0L
-  sparse <- list()
+  stacked <- new_design(0L, width = model$dense_nodes)
   for (design in designs) {
-    for (piece in design$sparse) {
-      piece$row_offset <- piece$row_offset + rows
-      sparse[[length(sparse) + 1L]] <- piece
+    for (kind in c("dense", "sparse")) {
+      for (piece in design[[kind]]) {
+        piece$row_offset <- piece$row_offset + stacked$rows
+        stacked[[kind]] <- c(stacked[[kind]], list(piece))
+      }
     }
-    rows <- rows + design$rows
+    stacked$rows <- stacked$rows + design$rows
   }
-  dense <- lapply(designs, function(design) design$dense %||% matrix(0, design$rows, model$dense_nodes))
-  new_design(rows, if (length(dense) == 1L) dense[[1L]] else do.call(rbind, unname(dense)), sparse)
+  stacked
 }
 
 # The design of a response's rows as its family expands them.
@@ -152,9 +165,9 @@ fixed_columns <- function(design, model) {
   rest <- model$fixed_nodes - model$dense_nodes
   # Thresholds that replace an intercept supply the mean just as it would.
   implied <- !vapply(model$responses, function(response) response$fixed$has_intercept, NA)
-  if (rest == 0L && !any(implied)) return(design$dense)
+  if (rest == 0L && !any(implied)) return(dense_matrix(design))
   sizes <- vapply(model$responses, function(response) length(likelihood_rows(response)$rows), 0L)
-  dense <- cbind(design$dense, outer(rep(seq_along(sizes), sizes), which(implied), "=="))
+  dense <- cbind(dense_matrix(design), outer(rep(seq_along(sizes), sizes), which(implied), "=="))
   rest <- design_columns(design, model$dense_nodes, rest)
   if (rest$dim[2L] > many_columns) return(sparse_cbind(as_sparse(dense), rest))
   cbind(dense, sparse_to_dense(rest))
@@ -162,7 +175,8 @@ fixed_columns <- function(design, model) {
 
 # A sparse matrix times a design.
 design_product <- function(a, design) {
-  new_design(a$dim[1L], sparse_times(a, design$dense), lapply(design$sparse, function(piece) {
+  dense <- list(new_dense_piece(sparse_times(a, dense_matrix(design))))
+  new_design(a$dim[1L], dense, width = design$width, lapply(design$sparse, function(piece) {
     entries <- sparse_matrix(piece$i + piece$row_offset, piece$j, piece$x, c(design$rows, max(piece$j, 0L)))
     replace(new_piece(sparse_product(a, entries), piece$node_offset), "scale", list(piece$scale))
   }))

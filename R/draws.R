@@ -55,7 +55,7 @@ latent_quantities <- function(fit, effects) {
   model <- fit$model
   layout <- design_layout(model)
   tables <- list(new_quantities("fixed", character(), character()))
-  designs <- list(new_design(0L, NULL, list()))
+  designs <- list()
   if ("fixed" %in% effects) {
     tables <- c(tables, list(fixed_quantities(fit, layout)))
     designs <- c(designs, lapply(model$responses, function(response) {
@@ -95,7 +95,7 @@ prior_task <- function(fit, model, design) {
     block
   })
   task <- revisit_task(fit, model, design)
-  task$model <- c(task$model[c("hypers", "components")], list(design = new_design(0L, numeric(), list())))
+  task$model <- c(task$model[c("hypers", "components")], list(design = new_design(0L)))
   task[names(task) != "design"]
 }
 

@@ -93,7 +93,7 @@ row_basis <- function(fit, rows, ndraws) {
     used <- unique(piece$j)
     sparse_to_dense(sparse_matrix(piece$i, match(piece$j, used), piece$x, c(design$rows, length(used))))
   })
-  span <- qr(do.call(cbind, c(list(design$dense), columns)), tol = 1e-10)
+  span <- qr(do.call(cbind, c(list(dense_matrix(design)), columns)), tol = 1e-10)
   x <- qr.Q(span)[, seq_len(span$rank), drop = FALSE]
   basis <- list(
     X = x, bhat = drop(summarise_rows(fit, rows, list(type = "link"))$estimate %*% x),

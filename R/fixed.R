@@ -1,7 +1,7 @@
-# The fixed effects of one response. Coefficients are reported as glm() names them, but the engine works
+# A response with its `fixed` effects. Coefficients are reported as glm() names them, but the engine works
 # on z, with beta[whitened] = transform %*% z and uncorrelated, centred columns X %*% transform. Numerous
 # mostly-zero columns are left as they are (`sparse`), since whitening would fill them in.
-build_fixed <- function(response, control) {
+bind_fixed <- function(response, control) {
   values <- response$parts[[1L]]$values
   levels <- Map(factor_levels, values, names(values))
   fixed <- list(
@@ -17,6 +17,8 @@ build_fixed <- function(response, control) {
   if (is_wide) {
     fixed$codings <- term_codings(fixed, values)
     x <- sparse_fixed_matrix(fixed, values, size)
+  } else {
+    response$parts[[1L]]$matrix <- x
   }
   informative <- response$informative
   if (length(informative) < size) x <- if (is_wide) sparse_rows(x, informative) else take_rows(x, informative)
@@ -31,7 +33,8 @@ build_fixed <- function(response, control) {
       class = "aliased"
     )
   }
-  c(fixed, fixed_prior(fixed, basis, x, response))
+  response$fixed <- c(fixed, fixed_prior(fixed, basis, x, response))
+  response
 }
 
 factor_levels <- function(value, name) {

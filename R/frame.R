@@ -1,7 +1,7 @@
 # A response's predictor is a sum of parts. Each has a `kind` ("fixed", "block" or "coefficient"), a
 # `label`, its `source` (which response's coefficients, or which block), the `variables` that it reads
 # from the data, their `values` at the rows in use, and a multiplier: `factor` times the hyperparameters
-# at `scale`.
+# at `scale`. While a model is built, a response's own fixed part may have its model `matrix` at those rows.
 new_part <- function(kind, label, source, variables, values = NULL) {
   list(
     kind = kind, label = label, source = source, variables = variables, values = values,
@@ -103,6 +103,7 @@ take_rows <- function(value, rows) {
 parts_at_rows <- function(parts, rows) {
   lapply(parts, function(part) {
     part$values <- lapply(part$values, take_rows, rows)
+    if (!is.null(part$matrix)) part$matrix <- take_rows(part$matrix, rows)
     part$data_rows <- part$data_rows[rows] %||% rows
     part
   })

@@ -60,6 +60,7 @@ fit_observations <- function(observations, control, start = NULL) {
   on.exit(options(old))
   model <- build_model(observations, control)
   task <- list(model = engine_model(model), control = control[c("strategy", "integration", "max_bytes")])
+  model <- without_matrices(model)
   if (length(start)) task$control$start <- start[vapply(model$hypers, hyper_label, "")]
   prepared <- now()
   posterior <- run_on_model(model, "fit", task, control)

@@ -8,17 +8,19 @@ build_model <- function(observations, control) {
   model <- list(responses = responses, terms = list(), hypers = list())
   for (r in seq_along(responses)) model <- add_formula_terms(model, r)
   model <- resolve_shared(model)
-  model$responses <- lapply(model$responses, function(response) {
-    response <- bind_rows_in_use(response)
-    response$fixed <- build_fixed(response, control)
-    response
-  })
+  model$responses <- lapply(lapply(model$responses, bind_rows_in_use), bind_fixed, control)
   for (r in seq_along(responses)) model <- add_expansion_terms(model, r)
   model <- place_fixed(locate_coefficients(model))
   model$blocks <- lapply(seq_along(model$terms), build_block, model)
   model <- add_hypers(constrain_blocks(model))
   model$terms <- NULL
   model$responses <- lapply(model$responses, detach_scope)
+  model
+}
+
+# The model as a fit stores it. Its model matrices would take as much room as the data.
+without_matrices <- function(model) {
+  for (r in seq_along(model$responses)) model$responses[[r]]$parts[[1L]]$matrix <- NULL
   model
 }
 

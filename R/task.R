@@ -52,7 +52,7 @@ report_designs <- function(model, chosen = seq_along(model$blocks)) {
   lapply(chosen, function(k) {
     report <- block_report(model$blocks[[k]])
     report <- report$matrix %||% sparse_indicator(report$nodes, model$blocks[[k]]$size)
-    new_design(report$dim[1L], NULL, list(new_piece(report, offsets[k])))
+    new_design(report$dim[1L], sparse = list(new_piece(report, offsets[k])))
   })
 }
 

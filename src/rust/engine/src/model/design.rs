@@ -82,7 +82,7 @@ impl Design {
         let mut dense = long::zeros(rows.len() * width);
         for_each_chunk(&mut dense, CHUNK * width.max(1), |start, part| {
             for (out, &row) in part.chunks_exact_mut(width).zip(&rows[start / width..]) {
-                out.iter_mut().zip(given.dense(row as usize)).for_each(|(out, value)| *out = value);
+                out.iter_mut().zip(given.dense(row as usize)).for_each(|(out, value)| *out = *value);
             }
         });
         let parts = map_chunks(rows.len(), CHUNK, |chunk| Ok(Slots::new(given, &rows[chunk])))?;

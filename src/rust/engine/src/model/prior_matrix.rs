@@ -8,7 +8,7 @@ use crate::sparse::{Lists, Pattern};
 use crate::vector::add_scaled;
 
 /// Terms in one unit of work.
-const GRAIN: usize = 1 << 14;
+const GRAIN: usize = 1 << 12;
 
 /// `value` times a coefficient, in a column of Q.
 #[derive(Clone, Copy, Default)]

@@ -23,7 +23,7 @@ pub fn tabulate_in<T: Send>(len: usize, chunk: usize, f: impl Fn(usize) -> T + S
 }
 
 pub fn zeros(len: usize) -> Vec<f64> {
-    tabulate_in(len, 8 * LIGHT, |_| 0.0)
+    tabulate_in(len, 16 * LIGHT, |_| 0.0)
 }
 
 /// Calls `change` with each of `values` and its place.

@@ -20,4 +20,4 @@ fn threads() -> usize {
 /// Rows in one unit of work.
 pub const CHUNK: usize = 2048;
 /// The same where each takes a few arithmetic operations.
-pub const LIGHT: usize = 4 * CHUNK;
+pub const LIGHT: usize = 2 * CHUNK;

@@ -10,7 +10,7 @@ use super::{for_each_chunk, map_parts, CHUNK, LIGHT};
 use crate::vector::add_scaled;
 
 /// The fewest additions that make a part, and the most parts that the work is cut into.
-const LEAST_WORK: usize = 20_000;
+const LEAST_WORK: usize = 8_000;
 const MOST_PARTS: usize = 32;
 /// Additions that repay a place that other parts have too.
 const WORK_PER_OVERLAP: usize = 3;

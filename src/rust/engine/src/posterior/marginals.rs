@@ -15,7 +15,7 @@ const KURTOSIS_TOLERANCE: f64 = 0.1;
 /// Mixes the points' marginals by weight, into the form that [`Marginals::read`] takes.
 pub fn mix(points: &[(f64, &[Skewed])], monitor: &Monitor) -> Result<Value<'static>> {
     let targets = points.first().map_or(0, |point| point.1.len());
-    let chunks = map_chunks(targets, 256, |targets| {
+    let chunks = map_chunks(targets, (4096 / points.len().max(1)).clamp(32, 256), |targets| {
         monitor.check()?;
         let (mut parts, mut counts) = (Vec::with_capacity(targets.len()), Vec::with_capacity(targets.len()));
         let mut members = Vec::new();

@@ -21,7 +21,7 @@ fn tabulate(
     fill: impl Fn(usize, &Mixture, &mut [f64]) + Sync,
 ) -> Result<Vec<f64>> {
     let mut table = vec![0.0; targets.len() * width];
-    fill_chunks(&mut table, 128 * width, |cells, out| {
+    fill_chunks(&mut table, 32 * width, |cells, out| {
         let mut mixture = Mixture::default();
         for (k, out) in (cells.start / width..).zip(out.chunks_exact_mut(width)) {
             marginals.load(targets[k] as usize, &mut mixture);

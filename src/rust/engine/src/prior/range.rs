@@ -20,7 +20,7 @@ pub enum Range {
 /// A parameter's value. Its distances from the bounds are kept apart, since subtraction would lose them.
 pub struct Point {
     pub x: Dual,
-    /// ln p and ln(1 − p), where p is the fraction of a bounded range that lies below x.
+    /// ln p and ln(1 − p), where p is the fraction of a bounded range that lies below x. NaN without two bounds.
     pub log_fractions: (Dual, Dual),
     /// ln |dx/dθ|
     pub log_jacobian: Dual,
@@ -45,9 +45,10 @@ impl Range {
     }
 
     pub fn at(self, theta: Dual) -> Point {
-        let log_fractions = (-(-theta).ln_1p_exp(), -theta.ln_1p_exp());
+        let mut log_fractions = (f64::NAN.into(), f64::NAN.into());
         let (x, log_jacobian, width) = match self {
             Self::Between(lower, upper) => {
+                log_fractions = (-(-theta).ln_1p_exp(), -theta.ln_1p_exp());
                 let (width, (below, above)) = (upper - lower, log_fractions);
                 let x = match theta.value() < 0.0 {
                     true => below.exp() * width + lower,

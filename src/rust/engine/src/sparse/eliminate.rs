@@ -5,7 +5,8 @@ use faer::{Accum, MatMut};
 
 use super::dense::{self, bands, lower_product, view, view_mut, with_scratch};
 use super::lanes::divide_rows;
-use super::layout::{as_range, Block, Layout, Part, Segment};
+use super::layout::{as_range, Block, Layout, Part};
+use super::links::Segment;
 use super::thin;
 use crate::parallel::{run_jobs, take};
 use crate::{Monitor, Result};

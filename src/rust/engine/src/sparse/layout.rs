@@ -1,17 +1,15 @@
-//! Where each entry of the factor is stored, and where each block's update goes.
+//! Where each entry of the factor is stored.
 //!
 //! A block is a dense matrix stored by column: its own columns' square, then the rows below. The
-//! diagonal holds 1/d. Eliminating it subtracts from the entries (i, k) for all its rows i >= k
-//! below, and the selected inverse reads those same entries, so both use one set of links.
+//! diagonal holds 1/d.
 
 use std::ops::Range;
 
+use super::links::{Links, Segment};
 use super::lists::Lists;
 use super::schedule::Schedule;
-use super::supernodes::MAX_WIDTH;
 use super::thin::is_thin;
 use super::NONE;
-use crate::{Monitor, Result};
 
 #[derive(Clone, Default)]
 pub struct Block {
@@ -42,16 +40,6 @@ impl Block {
     pub fn is_thin(&self) -> bool {
         is_thin(self.width as usize, self.below as usize)
     }
-}
-
-/// Those of a block's rows below that are columns of one later block, the target.
-pub struct Segment {
-    pub columns: Range<usize>,
-    /// Where in the part the first of those columns starts, and the target's height.
-    pub start: usize,
-    pub stride: usize,
-    /// Where `Layout::indices` has the target's row for each row from `columns.start` on.
-    places: Range<usize>,
 }
 
 /// A branch or the trunk. Links count from the part's start, and past its end they lead into a
@@ -107,12 +95,8 @@ pub fn structure(columns: &Lists<u32>, entries: &Lists<(u32, u32)>) -> (Lists<u3
 }
 
 impl Layout {
-    pub fn new(
-        columns: &Lists<u32>,
-        rows: Lists<u32>,
-        schedule: Schedule,
-        monitor: &Monitor,
-    ) -> Result<Self> {
+    /// The layout lacks its links at first.
+    pub fn new(columns: &Lists<u32>, rows: Lists<u32>, schedule: Schedule) -> Self {
         let Lists { starts: row_starts, items: mut rows } = rows;
         let (mut blocks, mut branches) = (Vec::with_capacity(columns.len()), Vec::new());
         let (mut owners, mut offset) = (vec![0; columns.items.len()], 0);
@@ -137,88 +121,31 @@ impl Layout {
             branches.push(Part { blocks: first_block..blocks.len(), values: first_value..offset, boundary });
         }
         let trunk = branches.remove(schedule.boundaries.len());
-        let (is_parallel, mut segments, mut indices) = (schedule.is_parallel, Vec::new(), Vec::new());
-        let mut layout = Self {
+        Self {
             tallest: blocks.iter().map(|block| (block.width + block.below) as usize).max().unwrap_or(0),
             blocks,
             branches,
             trunk,
-            is_parallel,
+            is_parallel: schedule.is_parallel,
             owners,
             rows,
             segments: Vec::new(),
             indices: Vec::new(),
-        };
-
-        for part in 0..=layout.branches.len() {
-            let range = layout.branches.get(part).unwrap_or(&layout.trunk).blocks.clone();
-            for index in range.clone() {
-                monitor.check()?;
-                let (block, previous) = (&layout.blocks[index], &layout.blocks[index.max(1) - 1]);
-                let is_repeat = index > range.start
-                    && block.is_thin() == previous.is_thin()
-                    && layout.rows(block) == layout.rows(previous);
-                layout.blocks[index].links = if is_repeat {
-                    previous.links.clone()
-                } else {
-                    let part = layout.branches.get(part).unwrap_or(&layout.trunk);
-                    layout.link(block, part, &mut segments, &mut indices)
-                };
-            }
-            if let Some(branch) = layout.branches.get(part) {
-                let links = layout.link(&branch.boundary, &layout.trunk, &mut segments, &mut indices);
-                layout.branches[part].boundary.links = links;
-            }
         }
-        Ok(Self { segments, indices, ..layout })
     }
 
-    fn link(
-        &self,
-        block: &Block,
-        part: &Part,
-        segments: &mut Vec<Segment>,
-        indices: &mut Vec<u32>,
-    ) -> Range<usize> {
-        let rows = self.rows(block);
-        let (first_segment, first_index) = (segments.len(), indices.len());
-        let mut start = 0;
-        while start < rows.len() {
-            let owner = self.owners[rows[start] as usize] as usize;
-            let is_inside = part.blocks.contains(&owner);
-            let target = if is_inside { &self.blocks[owner] } else { &part.boundary };
-            let base = if is_inside { target.offset as usize - part.values.start } else { part.values.len() };
-            let stride = (target.width + target.below) as usize;
-            let from = indices.len();
-            indices.extend(self.places_in(target, &rows[start..]));
-            let column = base + indices[from] as usize * stride;
-            if block.is_thin() {
-                indices[from..].iter_mut().for_each(|place| *place += column as u32);
-                start += 1;
-                continue;
-            }
-            let own = indices[from..]
-                .iter()
-                .take(MAX_WIDTH)
-                .take_while(|&&place| !is_inside || place < target.width);
-            let end = start + own.count();
-            segments.push(Segment {
-                columns: start..end,
-                start: column,
-                stride,
-                places: from..indices.len(),
-            });
-            start = end;
-        }
-        if block.is_thin() {
-            first_index..indices.len()
-        } else {
-            first_segment..segments.len()
-        }
+    pub fn link(&mut self, links: Links) {
+        let boundaries = self.branches.iter_mut().map(|branch| &mut branch.boundary);
+        self.blocks
+            .iter_mut()
+            .chain(boundaries)
+            .zip(links.ranges)
+            .for_each(|(block, range)| block.links = range);
+        (self.segments, self.indices) = (links.segments, links.indices);
     }
 
     /// Where increasing `rows`, which the target must have, lie in each of its columns.
-    fn places_in<'a>(&'a self, target: &'a Block, rows: &'a [u32]) -> impl Iterator<Item = u32> + 'a {
+    pub fn places_in<'a>(&'a self, target: &'a Block, rows: &'a [u32]) -> impl Iterator<Item = u32> + 'a {
         let (below, mut next) = (self.rows(target), 0);
         rows.iter().map(move |&row| {
             if row < target.first + target.width {

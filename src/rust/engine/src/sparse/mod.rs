@@ -5,7 +5,7 @@
 //! constrained covariance, so constraints need no separate correction.
 //!
 //! [`Symbolic`] is computed once for a pattern: `constraints`, `ordering`, `tree`, `supernodes`,
-//! `schedule`, `layout`, `sweeps`. A [`Factor`] holds the numbers: `eliminate`, `invert`, `solve`.
+//! `schedule`, `layout`, `links`, `sweeps`. A [`Factor`] holds the numbers: `eliminate`, `invert`, `solve`.
 
 mod constraints;
 mod dense;
@@ -15,6 +15,7 @@ mod invert;
 mod lanes;
 mod layout;
 mod levels;
+mod links;
 mod lists;
 mod ordering;
 mod pattern;

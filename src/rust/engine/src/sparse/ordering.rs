@@ -24,8 +24,8 @@ const SHARING_GAIN: f64 = 1.3;
 /// With fewer levels a few steps lead everywhere, as with crossed effects: no small set divides the graph.
 const FAR: usize = 7;
 
-/// The tree and column counts of a good order for the graph's first `size` vertices.
-pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec<u32>)> {
+/// The tree of a good order for the graph's first `size` vertices.
+pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<Tree> {
     // Dense rows, such as fixed effects, would slow the search and belong at the end anyway.
     let degree = |vertex: &u32| graph[*vertex as usize].len();
     let limit = (size / 2).min(5 * size.isqrt()).max(8);
@@ -39,9 +39,7 @@ pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec
     let analyse = |core_order: Vec<u32>| {
         monitor.check()?;
         let order = core_order.iter().map(|&vertex| sparse[vertex as usize]).chain(dense.iter().copied());
-        let tree = Tree::new(graph, &order.collect::<Vec<_>>());
-        let counts = tree.counts(graph);
-        Ok((tree, counts))
+        Ok(Tree::new(graph, &order.collect::<Vec<_>>()))
     };
 
     let levels = Levels::new(&core);
@@ -50,8 +48,7 @@ pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec
         if levels.depth < FAR || !is_worth_dissecting(&core, core_flops) {
             return analyse(core_order);
         }
-        let (first, second) = join(|| analyse(core_order), || analyse(nested_dissection(&core, monitor)?));
-        Ok(cheaper(first?, second?, 1.0))
+        cheaper(graph, || analyse(core_order), || analyse(nested_dissection(&core, monitor)?), 1.0)
     };
     let lengthwise = || {
         // Rows that each touch part of a series, such as the hour of the day, fill in along it.
@@ -59,26 +56,28 @@ pub fn order(graph: &Graph, size: usize, monitor: &Monitor) -> Result<(Tree, Vec
         let Some(halvings) = (partial / 3).checked_ilog2().filter(|&halvings| halvings > 0) else {
             return analyse(levels.order(0));
         };
-        let (plain, halved) = join(|| analyse(levels.order(0)), || analyse(levels.order(halvings)));
-        Ok(cheaper(plain?, halved?, 1.0))
+        cheaper(graph, || analyse(levels.order(0)), || analyse(levels.order(halvings)), 1.0)
     };
     if levels.depth < LONG.max(core.len().isqrt() * 8) {
         general()
     } else if levels.depth + 1 == core.len() {
         lengthwise()
     } else {
-        let (first, second) = join(lengthwise, general);
-        Ok(cheaper(first?, second?, SHARING_GAIN))
+        cheaper(graph, lengthwise, general, SHARING_GAIN)
     }
 }
 
 /// The first order, unless it needs over `allowance` times the second's flops.
-fn cheaper(first: (Tree, Vec<u32>), second: (Tree, Vec<u32>), allowance: f64) -> (Tree, Vec<u32>) {
-    if flops(&first.1) > allowance * flops(&second.1) {
-        second
-    } else {
-        first
-    }
+fn cheaper(
+    graph: &Graph,
+    first: impl FnOnce() -> Result<Tree> + Send,
+    second: impl FnOnce() -> Result<Tree> + Send,
+    allowance: f64,
+) -> Result<Tree> {
+    let priced = |tree: Tree| (flops(tree.counts(graph)), tree);
+    let (first, second) = join(|| first().map(priced), || second().map(priced));
+    let (first, second) = (first?, second?);
+    Ok(if first.0 > allowance * second.0 { second.1 } else { first.1 })
 }
 
 fn failed(reason: impl std::fmt::Debug) -> Error {

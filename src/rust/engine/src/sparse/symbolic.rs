@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::constraints::Constraints;
 use super::layout::{structure, Layout};
+use super::links::Links;
 use super::lists::{places, Lists};
 use super::schedule::Schedule;
 use super::sweeps::Sweeps;
@@ -88,24 +89,24 @@ impl Symbolic {
         if constraints.late_rows().next().is_some() {
             graph = sorted_without_repeats(&graph);
         }
-        let (mut tree, mut counts) = ordering::order(&graph, size, monitor)?;
+        let mut tree = ordering::order(&graph, size, monitor)?;
         if vertices > size {
             tree = Tree::new(&graph, &constraints.insert_into(&tree));
-            counts = tree.counts(&graph);
         }
+        let counts = tree.counts(&graph);
         drop(graph);
         let check_size = |entries: usize| {
             let bytes = entries.saturating_mul(BYTES_PER_ENTRY);
             if bytes <= max_bytes && entries < u32::MAX as usize / 2 {
                 return monitor.check();
             }
-            let nodes = tree.order.iter().zip(&counts).filter(|(&vertex, _)| (vertex as usize) < size);
+            let nodes = tree.order.iter().zip(counts).filter(|(&vertex, _)| (vertex as usize) < size);
             let node = nodes.max_by_key(|(_, &count)| count).map_or(0, |(&node, _)| node as usize);
             Err(Error::TooLarge { bytes, node })
         };
         check_size(counts.iter().map(|&below| below as usize + 1).sum())?;
 
-        let blocks = supernodes::amalgamate(&tree, &counts);
+        let blocks = supernodes::amalgamate(&tree, counts);
         let place = places(&blocks.items, vertices);
         let lower = |i: u32, j: u32| {
             let (i, j) = (place[i as usize], place[j as usize]);
@@ -122,11 +123,12 @@ impl Symbolic {
         let (below, parents) = structure(&blocks, &entries);
         check_size((0..blocks.len()).map(|b| blocks[b].len() * (blocks[b].len() + below[b].len())).sum())?;
         let schedule = Schedule::new(&blocks, &below, &parents);
-        let layout = Layout::new(&blocks, below, schedule, monitor)?;
-        let ((entries, pieces), sweeps) =
-            join(|| locate(&layout, entries, pattern.len()), || Sweeps::new(&layout, &blocks.items));
-        let mut positions = vec![0; entries.len()];
-        entries.iter().for_each(|&(position, entry)| positions[entry as usize] = position);
+        let mut layout = Layout::new(&blocks, below, schedule);
+        let (links, ((entries, pieces, positions), sweeps)) = join(
+            || Links::new(&layout, monitor),
+            || join(|| locate(&layout, entries, pattern.len()), || Sweeps::new(&layout, &blocks.items)),
+        );
+        layout.link(links?);
 
         let positioned = |(i, j, value): (u32, u32, f64)| {
             let (row, column) = lower(i, j);
@@ -156,7 +158,7 @@ impl Symbolic {
             penalties: constraints.late_rows().map(penalty).collect(),
             multipliers: (0..rows.len()).map(multiplier).collect(),
             log_gram: constraints.log_gram,
-            flops: flops(&counts),
+            flops: flops(counts),
             layout,
         };
         symbolic.find_multiplier_rows();
@@ -209,8 +211,13 @@ fn sorted_without_repeats(graph: &Lists<u32>) -> Lists<u32> {
     sorted
 }
 
-/// From each column's (row, entry), the (position, entry) of the pattern's `count` entries.
-fn locate(layout: &Layout, by_column: Lists<(u32, u32)>, count: usize) -> (Vec<(u32, u32)>, Vec<Piece>) {
+/// From each column's (row, entry): the (position, entry) of the pattern's `count` entries, their pieces, and
+/// each one's position.
+fn locate(
+    layout: &Layout,
+    by_column: Lists<(u32, u32)>,
+    count: usize,
+) -> (Vec<(u32, u32)>, Vec<Piece>, Vec<u32>) {
     let (mut entries, mut pieces) = (Vec::with_capacity(count), Vec::new());
     let (mut place, mut done) = (vec![0; by_column.len()], (0, 0));
     for block in &layout.blocks {
@@ -228,5 +235,7 @@ fn locate(layout: &Layout, by_column: Lists<(u32, u32)>, count: usize) -> (Vec<(
             done = (end, entries.len());
         }
     }
-    (entries, pieces)
+    let mut positions = vec![0; entries.len()];
+    entries.iter().for_each(|&(position, entry)| positions[entry as usize] = position);
+    (entries, pieces, positions)
 }

@@ -1,5 +1,7 @@
 //! The elimination tree of an order, and the number of entries in each column of its factor.
 
+use std::sync::OnceLock;
+
 use super::lists::{find_root, places, Lists};
 use super::NONE;
 
@@ -13,6 +15,7 @@ pub struct Tree {
     pub parents: Vec<u32>,
     /// The first column of each subtree.
     pub firsts: Vec<u32>,
+    counts: OnceLock<Vec<u32>>,
 }
 
 impl Tree {
@@ -39,7 +42,12 @@ impl Tree {
         }
 
         // From the roots down, each subtree takes the last free columns of its parent's range.
-        let mut tree = Self { order: vec![0; size], parents: vec![NONE; size], firsts: vec![0; size] };
+        let mut tree = Self {
+            order: vec![0; size],
+            parents: vec![NONE; size],
+            firsts: vec![0; size],
+            counts: OnceLock::new(),
+        };
         let (mut renamed, mut free_end) = (links, vec![size as u32; size + 1]);
         for old in (0..size).rev() {
             let parent = size.min(parents[old] as usize);
@@ -61,9 +69,14 @@ impl Tree {
         later
     }
 
-    /// The entries below the diagonal in each column, by the method of Gilbert, Ng and Peyton.
-    /// Its time follows the graph and not the factor, so a hopeless model is refused promptly.
-    pub fn counts(&self, graph: &Graph) -> Vec<u32> {
+    /// The entries below the diagonal in each column, for the graph that the tree was made from.
+    pub fn counts(&self, graph: &Graph) -> &[u32] {
+        self.counts.get_or_init(|| self.count(graph))
+    }
+
+    /// The method of Gilbert, Ng and Peyton. Its time follows the graph and not the factor, so a hopeless
+    /// model is refused promptly.
+    fn count(&self, graph: &Graph) -> Vec<u32> {
         let (size, place) = (self.order.len(), places(&self.order, graph.len()));
         // Row i of L is a subtree. Adding 1 at its leaves, and -1 where they meet and above i,
         // makes the sum over a column's descendants 1 exactly where the row has an entry.

@@ -79,8 +79,8 @@ impl Conditional<'_> {
 
         // Returns the knot at z sds, and the mode there with its rate of change.
         let mut visit = |z: f64, x: Vec<f64>| -> Result<_> {
-            walker.place(x);
-            let log_joint = walker.find_mode(EXACT, Some(&held))?.0;
+            let here = walker.expand_at(x)?;
+            let log_joint = walker.find_mode(here, EXACT, Some(&held))?.0;
             let direction = walker.solve(held.clone());
             let variance = dot(&held, &direction);
             let gradient = walker.add_from_sites(walker.log_prior(&walker.x).1, &walker.slopes);

@@ -16,7 +16,7 @@ pub const ROUGH: f64 = 1e-2;
 const UNTESTED: f64 = 1e-2;
 
 /// The log joint density at a point, and its gradient.
-struct Expansion {
+pub(super) struct Expansion {
     value: f64,
     gradient: Vec<f64>,
 }
@@ -34,11 +34,11 @@ impl<'a> Conditional<'a> {
         start: Option<Vec<f64>>,
     ) -> Result<Self> {
         let mut this = Self::new(model, theta)?;
-        match start {
-            Some(start) => this.place(start),
+        let here = match start {
+            Some(start) => this.expand_at(start)?,
             None => this.start_from_data()?,
-        }
-        let (log_joint, change) = this.find_mode(tolerance, None)?;
+        };
+        let (log_joint, change) = this.find_mode(here, tolerance, None)?;
         this.invert()?;
         let (thirds, variances) = (&this.thirds[..], &this.covariance.rows[..]);
         let pull = long::tabulate(thirds.len(), |i| 0.5 * thirds[i] * variances[i]);
@@ -55,27 +55,30 @@ impl<'a> Conditional<'a> {
         self.x = x;
     }
 
+    pub(super) fn expand_at(&mut self, x: Vec<f64>) -> Result<Expansion> {
+        self.place(x);
+        self.expand()
+    }
+
     /// As in glm(), the first step expands each site's likelihood near its own observations.
-    fn start_from_data(&mut self) -> Result<()> {
-        self.place(self.model.field.mean.clone());
+    fn start_from_data(&mut self) -> Result<Expansion> {
+        let at_prior_mean = self.expand_at(self.model.field.mean.clone())?;
         if self.model.observations.is_quadratic() {
-            return Ok(());
+            return Ok(at_prior_mean);
         }
-        let at_prior_mean = self.expand()?.value;
         let starts = self.model.observations.starts(self.sites());
         let eta = std::mem::replace(&mut self.eta, starts);
         self.expand_sites()?;
         long::update(&mut self.precisions, |_, precision| *precision = precision.abs());
         long::update(&mut self.slopes, |i, slope| *slope += self.precisions[i] * (self.eta[i] - eta[i]));
         self.eta = eta;
-        let improved = match self.fit_sites() {
-            Err(error) if !error.is_recoverable() => return Err(error),
-            fitted => fitted.is_ok() && self.expand()?.value > at_prior_mean,
+        let fitted = match self.fit_sites() {
+            Ok(()) => Some(self.expand()?),
+            Err(error) if error.is_recoverable() => None,
+            Err(error) => return Err(error),
         };
-        if !improved {
-            self.place(self.model.field.mean.clone());
-        }
-        Ok(())
+        let improved = fitted.filter(|there| there.value > at_prior_mean.value);
+        improved.map_or_else(|| self.expand_at(self.model.field.mean.clone()), Ok)
     }
 
     pub fn derivatives(&self, eta: &[f64]) -> Result<Vec<[f64; 4]>> {
@@ -136,10 +139,14 @@ impl<'a> Conditional<'a> {
         }
     }
 
-    /// Climbs from `x` to the mode, keeping the linear combination `held` as it is. Returns the log
-    /// joint density there, and the last step's change in the predictors.
-    pub(super) fn find_mode(&mut self, tolerance: f64, held: Option<&[f64]>) -> Result<(f64, Vec<f64>)> {
-        let mut here = self.expand()?;
+    /// Climbs from `x`, expanded `here`, to the mode, keeping the linear combination `held` as it is. Returns
+    /// the log joint density there, and the last step's change in the predictors.
+    pub(super) fn find_mode(
+        &mut self,
+        mut here: Expansion,
+        tolerance: f64,
+        held: Option<&[f64]>,
+    ) -> Result<(f64, Vec<f64>)> {
         if !here.value.is_finite() {
             return Err(Error::Numerical("the likelihood is zero at the starting values".into()));
         }

@@ -195,8 +195,9 @@ fn nested_dissection_is_repeatable_and_beats_minimum_degree_in_space_time() {
     let graph = lists::Lists::by_key(SIDE.pow(3) as usize, pairs.filter(touch));
     let [first, second] =
         [(); 2].map(|()| ordering::order(&graph, graph.len(), &Monitor::default()).unwrap());
-    assert_eq!(first.0.order, second.0.order);
-    let (chosen, minimum_degree) = (tree::flops(&first.1), ordering::minimum_degree(&graph).unwrap().1);
+    assert_eq!(first.order, second.order);
+    let (chosen, minimum_degree) =
+        (tree::flops(first.counts(&graph)), ordering::minimum_degree(&graph).unwrap().1);
     assert!(chosen < 0.8 * minimum_degree, "{chosen} against {minimum_degree}");
 }
 

@@ -106,16 +106,17 @@ likelihood_rows <- function(response) {
   observed <- response$observed
   expansion <- observed$expansion
   origin <- rows <- response$informative
+  is_whole <- length(rows) == length(response$rows)
+  pick <- if (is_whole) identity else function(x) x[rows]
   if (is.null(expansion)) {
-    pick <- if (length(rows) == length(response$rows)) identity else function(x) x[rows]
     columns <- lapply(observed$columns, pick)
     offset <- pick(response$offset)
     weights <- pick(observed$weights)
   } else {
-    rows <- which(expansion$row %in% origin)
-    origin <- expansion$row[rows]
-    columns <- lapply(expansion$columns, `[`, rows)
-    offset <- expansion$offset[rows] + (response$offset[origin] %||% 0)
+    rows <- if (is_whole) seq_along(expansion$row) else which(expansion$row %in% origin)
+    origin <- pick(expansion$row)
+    columns <- lapply(expansion$columns, pick)
+    offset <- pick(expansion$offset) + (response$offset[origin] %||% 0)
     weights <- observed$weights[origin]
   }
   list(rows = rows, origin = origin, columns = columns, offset = offset, weights = weights)

@@ -72,7 +72,7 @@ expand_cox <- function(family, times, breaks, strata) {
   count <- findInterval(times$time[seen], breaks, left.open = TRUE) - first + 1L
   row <- rep(seen, count)
   interval <- sequence(count, first)
-  exposure <- pmin(times$time[row], breaks[interval + 1L]) - pmax(times$entry[row], breaks[interval])
+  exposure <- pmin.int(times$time[row], breaks[interval + 1L]) - pmax.int(times$entry[row], breaks[interval])
   event <- replace(numeric(length(row)), cumsum(count), times$status[seen])
   baseline <- as.call(c(
     quote(rw1), quote(interval), list(nodes = seq_along(breaks[-1]), name = "baseline"), family$hypers,

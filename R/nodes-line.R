@@ -7,7 +7,7 @@ line_nodes <- function(x, label, given = NULL, cyclic = FALSE, knots = NULL, mos
   if (!is.null(given)) return(given_nodes(nodes, given, label))
   units <- nodes$units <- line_units(x, label)
   at <- line_coordinate(x, units, label)
-  if (is.unsorted(at, strictly = TRUE)) at <- sort.int(unique(at), method = "radix")
+  if (is.unsorted(at, strictly = TRUE)) at <- sort.int(unique(at), method = "quick")
   if (cyclic && units$type == "label") at <- seq_along(units$labels)
   grid <- if (units$type == "label") list(step = 1, tolerance = 1e-9) else find_grid(at)
   size <- grid_size(at, grid)

@@ -88,6 +88,8 @@ sparse_times <- function(a, x) {
 
 # Kronecker products in which the first factor's index runs fastest: kronecker(slow, fast).
 sparse_kronecker <- function(fast, slow) {
+  # Most terms have one sd, whose side is this matrix.
+  if (identical(slow$x, 1) && all(slow$dim == 1L)) return(fast)
   each <- length(fast$x)
   list(
     i = fast$i + rep((slow$i - 1L) * fast$dim[1], each = each),

@@ -13,7 +13,7 @@ summarise_targets <- function(fit, targets, probabilities, transform = NULL, off
     marginals = fit$posterior$marginals, targets = targets, probabilities = probabilities,
     transform = transform, offset = offset
   )
-  summary <- engine("summarise", task, if (length(targets) < 150L) 0L else fit$control$threads)
+  summary <- engine("summarise", task, if (length(targets) < 300L) 0L else fit$control$threads)
   summary_columns(summary$mean, summary$sd, summary$quantiles, summary$mode)
 }
 

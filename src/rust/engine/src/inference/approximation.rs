@@ -198,7 +198,13 @@ impl Posterior for Approximation<'_> {
     }
 
     fn value(&self, theta: &[f64], near: &State) -> Result<f64> {
-        let conditional = self.conditional_within(ROUGHLY_SETTLED, theta, near)?;
+        let conditional = match self.model.observations.is_quadratic() {
+            true => {
+                let start = near.mode.as_ref().map(|mode| mode.x.to_vec());
+                Conditional::at_mode(EXACT, self.model, theta, start)?.0
+            }
+            false => self.conditional_within(ROUGHLY_SETTLED, theta, near)?,
+        };
         let direct = self.cubature.as_ref().map(|rule| conditional.sample(rule)).transpose()?.flatten();
         let mut value = direct.map_or(conditional.log_evidence, |sample| sample.log_evidence);
         conditional.release();

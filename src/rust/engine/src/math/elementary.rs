@@ -21,7 +21,7 @@ const EXP_SERIES: [f64; 12] = {
 
 /// Estrin's scheme, whose chain of dependent operations is shorter than Horner's.
 #[inline(always)]
-fn polynomial(c: [f64; 12], x: f64) -> f64 {
+pub fn polynomial(c: [f64; 12], x: f64) -> f64 {
     let square = x * x;
     let fourth = square * square;
     let low = (c[0] + c[1] * x) + (c[2] + c[3] * x) * square;

@@ -32,6 +32,15 @@ proptest! {
     }
 
     #[test]
+    fn normal_cdf_matches_libm(wide in -37.0..9.0, narrow in -3.0..3.0) {
+        for x in [wide, narrow] {
+            let expected = 0.5 * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2);
+            // Rounding x² costs both the same digits.
+            prop_assert!(relative_error(normal::cdf(x), expected) < 1e-15 * (1.0 + x * x), "{x}");
+        }
+    }
+
+    #[test]
     fn normal_quantile_inverts_the_cdf(x in -37.0..3.0) {
         prop_assert!((normal::quantile(normal::cdf(x)) - x).abs() < 1e-12);
         prop_assert!(relative_error(normal::ln_cdf(x), normal::cdf(x).ln()) < 1e-12);
@@ -42,6 +51,8 @@ proptest! {
 fn elementary_functions_keep_their_limits() {
     assert_eq!([f64::NEG_INFINITY, -1e300, 0.0, 710.0].map(Scalar::exp), [0.0, 0.0, 1.0, f64::INFINITY]);
     assert_eq!([-1.0, 0.0, f64::INFINITY].map(Scalar::ln_1p), [f64::NEG_INFINITY, 0.0, f64::INFINITY]);
+    assert_eq!([f64::NEG_INFINITY, -1e200, 1e200, f64::INFINITY].map(normal::cdf), [0.0, 0.0, 1.0, 1.0]);
+    assert!(normal::cdf(f64::NAN).is_nan());
     assert!(Scalar::exp(f64::NAN).is_nan() && Scalar::ln_1p(f64::NAN).is_nan());
 }
 

@@ -110,7 +110,7 @@ impl<'a> Marginals<'a> {
         let [weight, mean, sd, skew] = &self.columns;
         let start = target.checked_sub(1).map_or(0, |before| self.ends[before] as usize);
         let parts = start..weight.len().min(self.ends[target] as usize);
-        mixture.parts.clear();
-        mixture.parts.extend(parts.map(|k| (weight[k], Skewed::new(mean[k], sd[k], skew[k]).shape())));
+        mixture.clear();
+        parts.for_each(|k| mixture.push(weight[k], Skewed::new(mean[k], sd[k], skew[k]).shape()));
     }
 }

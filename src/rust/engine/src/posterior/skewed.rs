@@ -1,6 +1,6 @@
 //! A marginal given by three moments, and the distribution that stands for it.
 
-use crate::math::normal;
+use crate::math::{normal, Scalar};
 
 /// Beyond this the three moments no longer describe a shape.
 const MAX_SKEW: f64 = 2.0;
@@ -70,39 +70,39 @@ impl Skewed {
 pub struct Shape {
     pub mean: f64,
     pub sd: f64,
-    c: f64,
+    pub c: f64,
     pub sigma: f64,
 }
 
 impl Shape {
     /// The value whose normal score is `z`.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, z: f64) -> f64 {
-        let standard =
-            if self.sigma == 0.0 { z } else { (self.sigma * (z - 0.5 * self.sigma)).exp_m1() / self.c };
-        self.mean + self.sd * standard
+        let skewed = || Scalar::exp_m1(self.sigma * (z - 0.5 * self.sigma)) / self.c;
+        self.mean + self.sd * if self.sigma == 0.0 { z } else { skewed() }
     }
 
-    /// The normal score of `x` and its derivative, which is zero outside the support.
-    #[inline]
+    /// The normal score of `x` and its derivative, which is zero outside the support. Every case is computed
+    /// and then one is picked, so that loops over shapes vectorise.
+    #[inline(always)]
     pub fn score(&self, x: f64) -> (f64, f64) {
         let standard = (x - self.mean) / self.sd;
-        if self.sd == 0.0 {
-            (if x < self.mean { -40.0 } else { 40.0 }, 0.0)
-        } else if self.sigma == 0.0 {
-            (standard, 1.0 / self.sd)
-        } else if self.c * standard <= -1.0 {
-            (-40.0 * self.c.signum(), 0.0)
+        let stretch = self.c * standard;
+        let z = Scalar::ln_1p(stretch) / self.sigma + 0.5 * self.sigma;
+        let rate = self.c / (self.sigma * self.sd * (1.0 + stretch));
+        let inside = if self.sigma == 0.0 { (standard, 1.0 / self.sd) } else { (z, rate) };
+        let outside = (if x < self.mean { -40.0 } else { 40.0 }, 0.0);
+        if (self.sd == 0.0) | (stretch <= -1.0) {
+            outside
         } else {
-            let z = (self.c * standard).ln_1p() / self.sigma + 0.5 * self.sigma;
-            (z, self.c / (self.sigma * self.sd * (1.0 + self.c * standard)))
+            inside
         }
     }
 
     /// The distribution function and the density.
-    #[inline]
-    pub fn distribution(&self, x: f64) -> (f64, f64) {
+    #[inline(always)]
+    pub fn distribution(&self, x: f64) -> [f64; 2] {
         let (z, rate) = self.score(x);
-        (normal::cdf(z), normal::pdf(z) * rate)
+        [normal::cdf(z), normal::pdf(z) * rate]
     }
 }

@@ -52,12 +52,10 @@ fn gaussian(outcome: &Outcome, likelihood: &dyn Likelihood, row: &Row) -> Result
     for ((parameters, weight), shift) in outcome.parameters.iter().zip(&outcome.weights).zip(row.shifts) {
         let mut derivatives = [[0.0; 4]];
         likelihood.at(parameters)?.derivatives(&[row.index as u32], &[0.0], &mut derivatives)?;
-        for (share, part) in &row.marginal.parts {
+        for (share, part) in row.marginal.parts() {
             let variance = part.sd * part.sd - 1.0 / derivatives[0][2];
-            let spread = (part.sigma * part.sigma).exp_m1().sqrt().copysign(part.sigma);
-            let third = spread * (3.0 + spread * spread) * part.sd.powi(3);
-            sum.parts
-                .push((weight * share, Skewed::from_cumulants([part.mean + shift, variance, third]).shape()));
+            let third = part.c * (3.0 + part.c * part.c) * part.sd.powi(3);
+            sum.push(weight * share, Skewed::from_cumulants([part.mean + shift, variance, third]).shape());
         }
     }
     let (mean, sd) = sum.mean_and_sd();

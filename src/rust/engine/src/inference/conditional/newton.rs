@@ -33,21 +33,34 @@ impl<'a> Conditional<'a> {
         theta: &[f64],
         start: Option<Vec<f64>>,
     ) -> Result<Self> {
+        let (mut this, change) = Self::at_mode(tolerance, model, theta, start)?;
+        this.invert()?;
+        let (thirds, variances) = (&this.thirds[..], &this.covariance.rows[..]);
+        let pull = long::tabulate(thirds.len(), |i| 0.5 * thirds[i] * variances[i]);
+        // The factor is from before the last step, whose effect on log|H| is known to first order.
+        this.log_evidence += dot(&pull, &change);
+        if !model.observations.is_quadratic() {
+            this.mode_to_mean = Some(this.solve(this.at_nodes(&pull)));
+        }
+        Ok(this)
+    }
+
+    /// The mode without the covariance, and the last step's change in the predictors. With a quadratic
+    /// likelihood the evidence is then complete.
+    pub fn at_mode(
+        tolerance: f64,
+        model: &'a Model<'a>,
+        theta: &[f64],
+        start: Option<Vec<f64>>,
+    ) -> Result<(Self, Vec<f64>)> {
         let mut this = Self::new(model, theta)?;
         let here = match start {
             Some(start) => this.expand_at(start)?,
             None => this.start_from_data()?,
         };
         let (log_joint, change) = this.find_mode(here, tolerance, None)?;
-        this.invert()?;
-        let (thirds, variances) = (&this.thirds[..], &this.covariance.rows[..]);
-        let pull = long::tabulate(thirds.len(), |i| 0.5 * thirds[i] * variances[i]);
-        // The factor is from before the last step, whose effect on log|H| is known to first order.
-        this.log_evidence = this.evidence(log_joint) + dot(&pull, &change);
-        if !model.observations.is_quadratic() {
-            this.mode_to_mean = Some(this.solve(this.at_nodes(&pull)));
-        }
-        Ok(this)
+        this.log_evidence = this.evidence(log_joint);
+        Ok((this, change))
     }
 
     pub(super) fn place(&mut self, x: Vec<f64>) {

@@ -85,3 +85,19 @@ expand_cox <- function(family, times, breaks, strata) {
     values = lapply(terms, function(term) lapply(term$variables, eval, indices, baseenv()))
   )
 }
+
+# The response with only enough expanded rows to span the predictors of all. Each is its subject's first plus
+# steps of the baseline, and the longest at risk of those who start alike takes all their steps.
+with_spanning_expansion <- function(response) {
+  expansion <- response$observed$expansion
+  if (is.null(expansion)) return(response)
+  counts <- tabulate(expansion$row, length(response$rows))
+  subjects <- response$informative[order(-counts[response$informative])]
+  firsts <- (cumsum(counts) - counts + 1L)[subjects]
+  indices <- lapply(response$expansion_parts[[1L]]$values, function(x) as.integer(x[firsts]))
+  start <- Reduce(function(key, index) key * max(index) + index, indices, 0)
+  kept <- sequence(replace(counts[subjects], duplicated(start), 1L), firsts)
+  response$observed$expansion <- rapply(expansion, function(x) x[kept], how = "replace")
+  response$expansion_parts <- parts_at_rows(response$expansion_parts, kept)
+  response
+}

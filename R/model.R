@@ -96,8 +96,9 @@ build_block <- function(k, model) {
 constrain_blocks <- function(model) {
   intrinsic <- which(vapply(model$blocks, function(block) length(intrinsic_roles(block)) > 0L, NA))
   if (length(intrinsic) == 0L) return(model)
-  design <- likelihood_design(model, intrinsic)
-  model$blocks <- identify_blocks(model$blocks, block_columns(design, model), fixed_columns(design, model))
+  thin <- replace(model, "responses", list(lapply(model$responses, with_spanning_expansion)))
+  design <- likelihood_design(thin, intrinsic)
+  model$blocks <- identify_blocks(model$blocks, block_columns(design, thin), fixed_columns(design, thin))
   model
 }
 

@@ -84,6 +84,25 @@ test_that("huge counts and sizes keep their accuracy", {
   }
 })
 
+test_that("the Poisson distribution function holds for middling counts and extreme means", {
+  for (mean in c(1e-9, 45, 61, 90, 2000)) {
+    expected <- cbind(ppois(-1:99, mean), ppois(0:100, mean))
+    expect_equal(family_at(family_poisson(), 0:100, log(mean), "cdf"), expected, tolerance = 1e-12)
+  }
+})
+
+test_that("the beta-binomial keeps its accuracy for many trials and for any precision", {
+  at <- \(precision, y, n) family_at(family_betabinomial(precision), cbind(y, n - y), eta, "log_density")
+  p <- plogis(eta)
+  y <- c(0, 1, 9, 6e5, 1e6)
+  for (precision in c(1e-6, 0.5, 16.5, 25, 3000)) {
+    expected <- lchoose(1e6, y) + lbeta(y + p * precision, 1e6 - y + (1 - p) * precision) -
+      lbeta(p * precision, (1 - p) * precision)
+    expect_equal(at(precision, y, 1e6), expected, tolerance = 1e-9)
+  }
+  expect_equal(at(1e13, 0:20, 20), dbinom(0:20, 20, p, log = TRUE), tolerance = 1e-10)
+})
+
 test_that("a truncated count is drawn correctly when zeros would dominate", {
   draws <- family_at(family_truncated(family_negbinomial(0.001)), 1, -5, "sample", rows = rep(1, 20000))
   expect_sample_mean(draws, exp(-5) / pnbinom(0, 0.001, mu = exp(-5), lower.tail = FALSE))

@@ -151,3 +151,23 @@ test_that("a custom family gives the posterior of the built-in one that it copie
   fit <- function(family) tidy(lgm(breaks ~ wool + (1 | tension), warpbreaks, family))
   expect_estimates(fit(custom), fit(family_negbinomial(size))$estimate, sds = 0.02)
 })
+
+test_that("the few expanded rows that identify a Cox model's terms span all of them", {
+  set.seed(3)
+  family <- family_cox(breaks = seq(0, 6, 0.5), strata = s)
+  for (size in c(8, 15, 40, 200)) {
+    d <- data.frame(entry = runif(size, 0, 4), s = sample(3, size, TRUE), x = rnorm(size))
+    d$w <- rep_len(0:3, size)
+    d$y <- survival::Surv(d$entry, d$entry + runif(size, 0, 2), rep_len(0:1, size))
+    model <- build_model(list(observe(y ~ x + (1 | w), d, family, weights = w)), lgm_control())
+    columns <- function(model) {
+      design <- likelihood_design(model)
+      Reduce(cbind, lapply(block_columns(design, model), sparse_to_dense), fixed_columns(design, model))
+    }
+    whole <- columns(model)
+    model$responses <- lapply(model$responses, with_spanning_expansion)
+    thin <- columns(model)
+    expect_identical(c(qr(thin)$rank, qr(rbind(thin, whole))$rank), rep(qr(whole)$rank, 2))
+  }
+  expect_lt(nrow(thin), 0.7 * nrow(whole))
+})

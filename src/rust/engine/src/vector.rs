@@ -1,5 +1,7 @@
 //! Arithmetic on slices.
 
+use crate::math::Scalar;
+
 #[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -28,10 +30,19 @@ pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     f64::from_bits(bits.min(f64::INFINITY.to_bits()))
 }
 
+/// A pass of its own, so that it runs on the processor's widest instructions.
+pub fn exponentiate(values: &mut [f64]) {
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || values.iter_mut().for_each(|value| *value = Scalar::exp(*value)),
+    );
+}
+
 /// Turns logarithms into weights that sum to one, and returns the logarithm of their former sum.
 pub fn normalise_logs(values: &mut [f64]) -> f64 {
     let top = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    values.iter_mut().for_each(|value| *value = (*value - top).exp());
+    values.iter_mut().for_each(|value| *value -= top);
+    exponentiate(values);
     let total: f64 = values.iter().sum();
     values.iter_mut().for_each(|value| *value /= total);
     top + total.ln()

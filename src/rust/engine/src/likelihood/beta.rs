@@ -6,15 +6,17 @@ use super::family::{draw, Family};
 use super::sigmoid::Sigmoid;
 use crate::math::{incomplete, Over, Scalar};
 
-pub struct Beta(pub Sigmoid);
+/// `LOGIT` promises that link, with which the kernel vectorises.
+pub struct Beta<const LOGIT: bool>(pub Sigmoid);
 
 /// ln y and ln(1 − y).
 type Row = [f64; 2];
 
-impl Family for Beta {
+impl<const LOGIT: bool> Family for Beta<LOGIT> {
     type Row = Row;
     /// The precision and its ln Γ.
     type Constants<P: Scalar> = [P; 2];
+    const VECTORISES: bool = LOGIT;
 
     fn parameters(&self) -> usize {
         1
@@ -32,13 +34,14 @@ impl Family for Beta {
         self.0.quantile(ln_y.exp().clamp(1e-6, 1.0 - 1e-6))
     }
 
+    #[inline(always)]
     fn kernel<P: Scalar, T: Over<P>>(
         &self,
         &[precision, ln_gamma]: &[P; 2],
         [ln_y, ln_rest]: Row,
         eta: T,
     ) -> T {
-        let [p, q] = self.0.tails(eta);
+        let [p, q] = self.0.known::<LOGIT>().tails(eta);
         let (a, b) = (p * precision, q * precision);
         a * ln_y + b * ln_rest - a.log_gamma() - b.log_gamma() + ln_gamma
     }

@@ -2,32 +2,32 @@
 
 use rand_chacha::ChaCha8Rng;
 
-use super::binomial::draw_binomial;
+use super::binomial::{draw_binomial, ln_binomial_peak};
 use super::family::{draw, Family};
-use super::negbinomial::ln_negbinomial_peak;
 use super::sigmoid::Sigmoid;
 use super::zeros::Count;
-use crate::math::{incomplete, Over, Scalar};
+use crate::math::{incomplete, ln_rising, Over, Scalar};
 
 /// The distribution function is a sum up to this many terms, and beyond that a beta's with equal moments.
 const MOST_TERMS: f64 = 1e4;
 
-pub struct BetaBinomial(pub Sigmoid);
+/// `PLAIN` promises the logit link and no special zeros, with which the kernel vectorises.
+pub struct BetaBinomial<const PLAIN: bool>(pub Sigmoid);
 
-/// Successes and failures.
-type Row = [f64; 2];
+#[derive(Clone, Copy)]
+pub struct Row {
+    successes: f64,
+    failures: f64,
+    /// The log binomial coefficient, with the terms that `ln_rising` leaves out.
+    constant: f64,
+}
 
-/// ln(Γ(shape + count) / (Γ(shape) count!)), without the large terms that cancel.
-fn ln_multichoose<T: Scalar>(shape: T, count: f64) -> T {
-    if count == 0.0 {
-        return T::constant(0.0);
+impl Row {
+    fn new(successes: f64, failures: f64) -> Self {
+        let constant =
+            if successes.min(failures) > 0.0 { ln_binomial_peak(successes, failures) } else { 0.0 };
+        Self { successes, failures, constant }
     }
-    if shape.value() < 1e-20 {
-        return (shape / count).ln();
-    }
-    ln_negbinomial_peak(count, shape)
-        + shape * (shape.recip() * count).ln_1p()
-        + (shape / count).ln_1p() * count
 }
 
 /// ln Γ(x) − ln Γ(x − a) for x − a ≥ 32, by Stirling's series with every term proportional to a.
@@ -52,14 +52,14 @@ fn ln_no_success<P: Scalar, T: Over<P>>(a: T, precision: P, trials: f64) -> T {
 }
 
 /// The probabilities of fewer successes than the row's, and of no more.
-fn lower_tail([a, b]: [f64; 2], [y, failures]: Row) -> [f64; 2] {
+fn lower_tail([a, b]: [f64; 2], [y, failures]: [f64; 2]) -> [f64; 2] {
     let trials = y + failures;
     if y > MOST_TERMS {
         let shrinkage = (trials - 1.0) / (a + b + trials);
         let below = |y: f64| incomplete::beta(a * shrinkage, b * shrinkage, (y / (trials - y)).ln());
         return [below(y - 0.5), below(y + 0.5)];
     }
-    let (mut below, mut ln_p) = (0.0, ln_multichoose(b, trials) - ln_multichoose(a + b, trials));
+    let (mut below, mut ln_p) = (0.0, ln_rising(b, trials) - ln_rising(a + b, trials));
     for k in (0..y as u32).map(f64::from) {
         below += ln_p.exp();
         ln_p += ((a + k) * (trials - k) / ((k + 1.0) * (b + (trials - k - 1.0)))).ln();
@@ -67,43 +67,51 @@ fn lower_tail([a, b]: [f64; 2], [y, failures]: Row) -> [f64; 2] {
     [below, below + ln_p.exp()].map(|p| p.min(1.0))
 }
 
-impl Family for BetaBinomial {
+impl<const PLAIN: bool> Family for BetaBinomial<PLAIN> {
     type Row = Row;
     type Constants<P: Scalar> = P;
     const COLUMNS: usize = 2;
+    const VECTORISES: bool = PLAIN;
 
     fn parameters(&self) -> usize {
         1
     }
 
     fn row(&self, columns: &[f64]) -> Row {
-        [columns[0], columns[1] - columns[0]]
+        Row::new(columns[0], columns[1] - columns[0])
     }
 
     fn constants<P: Scalar>(&self, parameters: &[P]) -> P {
         parameters[0]
     }
 
-    fn start(&self, [successes, failures]: Row) -> f64 {
+    fn start(&self, Row { successes, failures, .. }: Row) -> f64 {
         self.0.quantile((successes + 0.5) / (successes + failures + 1.0))
     }
 
-    fn kernel<P: Scalar, T: Over<P>>(&self, &precision: &P, [successes, failures]: Row, eta: T) -> T {
-        let [p, q] = self.0.tails(eta);
-        if successes > 0.0 {
-            ln_multichoose(p * precision, successes) + ln_multichoose(q * precision, failures)
+    #[inline(always)]
+    fn kernel<P: Scalar, T: Over<P>>(
+        &self,
+        &precision: &P,
+        Row { successes, failures, .. }: Row,
+        eta: T,
+    ) -> T {
+        let [p, q] = self.0.known::<PLAIN>().tails(eta);
+        if PLAIN || successes > 0.0 {
+            ln_rising(p * precision, successes) + ln_rising(q * precision, failures)
         } else if p.value() < 0.5 {
             ln_no_success(p * precision, precision, failures)
         } else {
-            ln_multichoose(q * precision, failures) - ln_multichoose(precision, failures)
+            ln_rising(q * precision, failures) - ln_rising(precision, failures)
         }
     }
 
-    fn normaliser<P: Scalar>(&self, &precision: &P, [successes, failures]: Row) -> P {
-        -ln_multichoose(precision, if successes > 0.0 { successes + failures } else { 0.0 })
+    fn normaliser<P: Scalar>(&self, &precision: &P, row: Row) -> P {
+        let trials = if PLAIN || row.successes > 0.0 { row.successes + row.failures } else { 0.0 };
+        -ln_rising(precision, trials) + row.constant
     }
 
-    fn cdf(&self, &precision: &f64, [successes, failures]: Row, eta: f64) -> [f64; 2] {
+    fn cdf(&self, &precision: &f64, Row { successes, failures, .. }: Row, eta: f64) -> [f64; 2] {
         let [a, b] = self.0.shapes(precision, eta);
         if successes <= failures {
             return lower_tail([a, b], [successes, failures]);
@@ -116,7 +124,13 @@ impl Family for BetaBinomial {
         self.0.cdf(eta)
     }
 
-    fn sample(&self, &precision: &f64, [successes, failures]: Row, eta: f64, rng: &mut ChaCha8Rng) -> f64 {
+    fn sample(
+        &self,
+        &precision: &f64,
+        Row { successes, failures, .. }: Row,
+        eta: f64,
+        rng: &mut ChaCha8Rng,
+    ) -> f64 {
         let [a, b] = self.0.shapes(precision, eta);
         draw_binomial(successes + failures, draw(rand_distr::Beta::new(a, b), rng), rng)
     }
@@ -126,8 +140,8 @@ impl Family for BetaBinomial {
     }
 }
 
-impl Count for BetaBinomial {
-    fn with_count(&self, [successes, failures]: Row, count: f64) -> Row {
-        [count, successes + failures - count]
+impl Count for BetaBinomial<false> {
+    fn with_count(&self, row: Row, count: f64) -> Row {
+        Row::new(count, row.successes + row.failures - count)
     }
 }

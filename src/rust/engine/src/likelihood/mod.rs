@@ -74,6 +74,7 @@ pub trait Density: Send + Sync {
 
 /// Binds the family that `family` describes (`kind`, `link`, ...) to the columns of a response.
 pub fn read(family: &Value, response: &[Cow<[f64]>]) -> Result<Box<dyn Likelihood>> {
+    let is_logit = family.text("link").is_ok_and(|link| link == "logit");
     match family.text("kind")? {
         "gaussian" => bind(gaussian::Gaussian::read(family)?, response),
         "student" => bind(student::Student, response),
@@ -81,15 +82,20 @@ pub fn read(family: &Value, response: &[Cow<[f64]>]) -> Result<Box<dyn Likelihoo
         "stochvol_t" => bind(stochvol::StochvolT, response),
         "poisson" => bind_count(poisson::Poisson, family, response),
         "negbinomial" => bind_count(negbinomial::NegBinomial, family, response),
-        "binomial" => match Sigmoid::read(family)? {
-            Sigmoid::Logistic => bind_count(binomial::Binomial::<true>(Sigmoid::Logistic), family, response),
-            link => bind_count(binomial::Binomial::<false>(link), family, response),
-        },
-        "betabinomial" => bind_count(betabinomial::BetaBinomial(Sigmoid::read(family)?), family, response),
+        "binomial" if is_logit => bind_count(binomial::Binomial::<true>(Sigmoid::Logistic), family, response),
+        "binomial" => bind_count(binomial::Binomial::<false>(Sigmoid::read(family)?), family, response),
+        "betabinomial" if is_logit && !family.has("zeros") => {
+            bind(betabinomial::BetaBinomial::<true>(Sigmoid::Logistic), response)
+        }
+        "betabinomial" => {
+            bind_count(betabinomial::BetaBinomial::<false>(Sigmoid::read(family)?), family, response)
+        }
         "gamma" => bind(gamma::Gamma, response),
         "tweedie" => bind(tweedie::Tweedie, response),
-        "beta" => bind(beta::Beta(Sigmoid::read(family)?), response),
-        "ordinal" => bind(ordinal::Ordinal::read(family)?, response),
+        "beta" if is_logit => bind(beta::Beta::<true>(Sigmoid::Logistic), response),
+        "beta" => bind(beta::Beta::<false>(Sigmoid::read(family)?), response),
+        "ordinal" if is_logit => bind(ordinal::Ordinal::<true>::read(family)?, response),
+        "ordinal" => bind(ordinal::Ordinal::<false>::read(family)?, response),
         "exponential" => survival::bind_times(Sigmoid::Extreme, 0, response),
         "weibull" => survival::bind_times(Sigmoid::Extreme, 1, response),
         "lognormal" => survival::bind_times(Sigmoid::Normal, 1, response),

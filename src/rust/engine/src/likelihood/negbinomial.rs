@@ -26,7 +26,7 @@ pub struct Constants<P> {
 }
 
 /// The log probability of the count `y` when the mean is `y` too.
-pub fn ln_negbinomial_peak<P: Scalar>(y: f64, size: P) -> P {
+fn ln_negbinomial_peak<P: Scalar>(y: f64, size: P) -> P {
     if y == 0.0 {
         return P::constant(0.0);
     }

@@ -8,13 +8,14 @@ use super::sigmoid::Sigmoid;
 use crate::math::{Over, Scalar};
 use crate::{Error, Result, Value};
 
-pub struct Ordinal {
+/// `LOGIT` promises that link, which has a faster kernel.
+pub struct Ordinal<const LOGIT: bool> {
     link: Sigmoid,
     /// Rough thresholds, for starting values.
     thresholds: Vec<f64>,
 }
 
-impl Ordinal {
+impl<const LOGIT: bool> Ordinal<LOGIT> {
     pub fn read(family: &Value) -> Result<Self> {
         let thresholds = family.numbers("thresholds")?.into_owned();
         if thresholds.is_empty() {
@@ -29,11 +30,12 @@ fn ends<P: Copy>(thresholds: &[P], category: usize) -> [Option<P>; 2] {
     [category.checked_sub(1).map(|k| thresholds[k]), thresholds.get(category).copied()]
 }
 
-impl Family for Ordinal {
+impl<const LOGIT: bool> Family for Ordinal<LOGIT> {
     /// The category, from 0.
     type Row = usize;
     /// The thresholds.
     type Constants<P: Scalar> = Vec<P>;
+    const VECTORISES: bool = LOGIT;
 
     fn parameters(&self) -> usize {
         self.thresholds.len() - 1
@@ -56,7 +58,17 @@ impl Family for Ordinal {
         0.5 * (lower.unwrap_or(-2.0) + upper.unwrap_or(lower.unwrap_or(0.0) + 2.0))
     }
 
+    /// For the logistic, F(upper) − F(lower) = F(upper) (1 − F(lower)) (1 − exp(lower − upper)).
+    #[inline(always)]
     fn kernel<P: Scalar, T: Over<P>>(&self, thresholds: &Vec<P>, category: usize, eta: T) -> T {
+        if LOGIT {
+            let Some(last) = thresholds.len().checked_sub(1) else { return eta };
+            let (lower, upper) =
+                (thresholds[category.wrapping_sub(1).min(last)], thresholds[category.min(last)]);
+            let (below, above) = ((-eta + lower).ln_1p_exp(), (eta - upper).ln_1p_exp());
+            let zero = T::constant(0.0);
+            return -(if category > 0 { below } else { zero }) - if category <= last { above } else { zero };
+        }
         match ends(thresholds, category) {
             [Some(lower), Some(upper)] => self.link.ln_between(-eta + lower, -eta + upper),
             [Some(lower), None] => self.link.ln_survival(-eta + lower),
@@ -64,8 +76,11 @@ impl Family for Ordinal {
         }
     }
 
-    fn normaliser<P: Scalar>(&self, _: &Vec<P>, _: usize) -> P {
-        P::constant(0.0)
+    fn normaliser<P: Scalar>(&self, thresholds: &Vec<P>, category: usize) -> P {
+        match ends(thresholds, category) {
+            [Some(lower), Some(upper)] if LOGIT => (lower - upper).ln_1m_exp(),
+            _ => P::constant(0.0),
+        }
     }
 
     fn cdf(&self, thresholds: &Vec<f64>, category: usize, eta: f64) -> [f64; 2] {

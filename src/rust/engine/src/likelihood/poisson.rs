@@ -7,6 +7,9 @@ use super::family::{draw, Family};
 use super::zeros::Count;
 use crate::math::{incomplete, Over, Scalar, LN_SQRT_TAU};
 
+/// Up to this count the distribution function is fastest as a sum.
+const MOST_TERMS: f64 = 60.0;
+
 pub struct Poisson;
 
 /// With d = η − `centre` the kernel is y d − `mean` (eᵈ − 1), or y d − `mean` eᵈ if it has no maximum.
@@ -80,8 +83,13 @@ impl Family for Poisson {
     }
 
     fn cdf(&self, _: &(), row: Row, eta: f64) -> [f64; 2] {
-        [row.y, row.y + 1.0]
-            .map(|y| if y > 0.0 { 1.0 - incomplete::gamma(y, row.expected(eta)) } else { 0.0 })
+        let mean = row.expected(eta).clamp(0.0, 1e300);
+        if row.y > MOST_TERMS {
+            return [row.y, row.y + 1.0].map(|y| 1.0 - incomplete::gamma(y, mean));
+        }
+        let next = |[below, mass]: [f64; 2], k: u32| [below + mass, mass * (mean / f64::from(k))];
+        let [below, mass] = (1..=row.y as u32).fold([0.0, (-mean).exp()], next);
+        [below, below + mass].map(|p| p.clamp(0.0, 1.0))
     }
 
     /// The rate, for a process.

@@ -24,6 +24,16 @@ impl Sigmoid {
         }
     }
 
+    /// Itself, known when compiling if a family's type promises the logit link.
+    #[inline(always)]
+    pub fn known<const LOGIT: bool>(self) -> Self {
+        if LOGIT {
+            Self::Logistic
+        } else {
+            self
+        }
+    }
+
     pub fn cdf(self, x: f64) -> f64 {
         match self {
             Self::Logistic => 1.0 / (1.0 + (-x).exp()),
@@ -90,8 +100,12 @@ impl Sigmoid {
     }
 
     /// F(x) and 1 − F(x), each accurate when small.
+    #[inline(always)]
     pub fn tails<T: Scalar>(self, x: T) -> [T; 2] {
-        [self.ln_cdf(x).exp(), self.ln_survival(x).exp()]
+        match self {
+            Self::Logistic => x.logistic(),
+            _ => [self.ln_cdf(x).exp(), self.ln_survival(x).exp()],
+        }
     }
 
     /// The shapes, kept positive, of the beta distribution with mean F(x) and this precision.

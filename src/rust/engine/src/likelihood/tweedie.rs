@@ -3,6 +3,8 @@
 //! It is the sum of j gamma amounts with shape α = (2 − p) / (p − 1), where j is Poisson with the mean
 //! λ(μ) = μ²⁻ᵖ / ((2 − p) dispersion). The series over j is needed at μ = y only, for the normaliser.
 
+use std::sync::OnceLock;
+
 use rand_chacha::ChaCha8Rng;
 
 use super::family::{draw, Family};
@@ -12,17 +14,30 @@ use crate::math::{Over, Scalar, LN_SQRT_TAU};
 
 pub struct Tweedie;
 
+/// The row of a zero.
+const ZERO: f64 = f64::NEG_INFINITY;
+
 pub struct Constants<P> {
     /// 2 − p
     exponent: P,
     alpha: P,
     /// λ(1)
     rate: P,
+    /// The first terms of the series at λ = 1, once they are asked for.
+    terms: [OnceLock<P>; 64],
 }
 
 impl<P: Scalar> Constants<P> {
+    #[inline(always)]
     fn lambda<T: Over<P>>(&self, ln_mean: T) -> T {
         (ln_mean * self.exponent).exp() * self.rate
+    }
+
+    /// The logarithm of Poisson(j; λ) gamma(y; j α), each factor in its saddlepoint form, less terms free of j.
+    fn term(&self, j: f64, lambda: P) -> P {
+        -(self.alpha + 1.0) * half_deviance(j, lambda)
+            - (self.alpha * j).stirling_error()
+            - j.stirling_error()
     }
 
     /// The spacing of the terms to sum. A peak that spans many terms is smooth, so a few give its area.
@@ -48,45 +63,57 @@ fn visit_series(centre: f64, stride: f64, mut visit: impl FnMut(f64) -> f64) {
 }
 
 impl Family for Tweedie {
-    /// ln y, unless y is zero.
-    type Row = Option<f64>;
+    /// ln y
+    type Row = f64;
     type Constants<P: Scalar> = Constants<P>;
+    const VECTORISES: bool = true;
 
     fn parameters(&self) -> usize {
         2
     }
 
-    fn row(&self, columns: &[f64]) -> Option<f64> {
-        (columns[0] > 0.0).then(|| columns[0].ln())
+    fn row(&self, columns: &[f64]) -> f64 {
+        columns[0].ln()
     }
 
     fn constants<P: Scalar>(&self, parameters: &[P]) -> Constants<P> {
         let (power, dispersion) = (parameters[0], parameters[1]);
         let exponent = -power + 2.0;
-        Constants { exponent, alpha: exponent / (power - 1.0), rate: (exponent * dispersion).recip() }
+        let (alpha, rate) = (exponent / (power - 1.0), (exponent * dispersion).recip());
+        Constants { exponent, alpha, rate, terms: [const { OnceLock::new() }; 64] }
     }
 
-    fn start(&self, ln_y: Option<f64>) -> f64 {
-        ln_y.unwrap_or(0.0)
+    #[inline(always)]
+    fn start(&self, ln_y: f64) -> f64 {
+        if ln_y > ZERO {
+            ln_y
+        } else {
+            0.0
+        }
     }
 
-    fn kernel<P: Scalar, T: Over<P>>(&self, at: &Constants<P>, ln_y: Option<f64>, eta: T) -> T {
-        let Some(ln_y) = ln_y else { return -at.lambda(eta) };
-        let d = eta - ln_y;
-        -((d * at.exponent).exp_m1() + (d * (at.exponent - 1.0)).exp_m1() * at.alpha)
-            * at.lambda(P::constant(ln_y))
+    #[inline(always)]
+    fn kernel<P: Scalar, T: Over<P>>(&self, at: &Constants<P>, ln_y: f64, eta: T) -> T {
+        let centre = self.start(ln_y);
+        let d = eta - centre;
+        let own = (d * at.exponent).exp_less(f64::from(ln_y > ZERO));
+        let amounts = (d * (at.exponent - 1.0)).exp_m1() * at.alpha;
+        -(own + if ln_y > ZERO { amounts } else { T::constant(0.0) }) * at.lambda(P::constant(centre))
     }
 
-    /// The logarithm of Σ Poisson(j; λ) gamma(y; j α), each factor in its saddlepoint form.
-    fn normaliser<P: Scalar>(&self, at: &Constants<P>, ln_y: Option<f64>) -> P {
-        let Some(ln_y) = ln_y else { return P::constant(0.0) };
+    fn normaliser<P: Scalar>(&self, at: &Constants<P>, ln_y: f64) -> P {
+        if ln_y == ZERO {
+            return P::constant(0.0);
+        }
         let lambda = at.lambda(P::constant(ln_y));
         let stride = at.stride(lambda.value());
+        let (growth, fall) = (lambda.ln() * (at.alpha + 1.0), (lambda - 1.0) * (at.alpha + 1.0));
         let (mut sum, mut largest) = (P::constant(0.0), f64::NEG_INFINITY);
         visit_series(lambda.value(), stride, |j| {
-            let term = -(at.alpha + 1.0) * half_deviance(j, lambda)
-                - (at.alpha * j).stirling_error()
-                - j.stirling_error();
+            let term = match at.terms.get(j as usize) {
+                Some(known) => *known.get_or_init(|| at.term(j, P::constant(1.0))) + growth * j - fall,
+                None => at.term(j, lambda),
+            };
             if term.value() > largest {
                 (sum, largest) = (sum * (largest - term.value()).exp(), term.value());
             }
@@ -96,10 +123,12 @@ impl Family for Tweedie {
         (sum * at.alpha.sqrt() * stride).ln() + (largest - ln_y - 2.0 * LN_SQRT_TAU)
     }
 
-    fn cdf(&self, at: &Constants<f64>, ln_y: Option<f64>, eta: f64) -> [f64; 2] {
+    fn cdf(&self, at: &Constants<f64>, ln_y: f64, eta: f64) -> [f64; 2] {
         let lambda = at.lambda(eta).clamp(1e-300, 1e300);
         let mut sum = (-lambda).exp();
-        let Some(ln_y) = ln_y else { return [0.0, sum] };
+        if ln_y == ZERO {
+            return [0.0, sum];
+        }
         let (stride, amount) = (at.stride(lambda), (ln_y - eta).exp() * lambda * at.alpha);
         let mut total = sum;
         visit_series(lambda, stride, |j| {
@@ -112,11 +141,11 @@ impl Family for Tweedie {
         [sum / total; 2]
     }
 
-    fn mean(&self, _: &Constants<f64>, _: Option<f64>, eta: f64) -> f64 {
+    fn mean(&self, _: &Constants<f64>, _: f64, eta: f64) -> f64 {
         eta.exp()
     }
 
-    fn sample(&self, at: &Constants<f64>, _: Option<f64>, eta: f64, rng: &mut ChaCha8Rng) -> f64 {
+    fn sample(&self, at: &Constants<f64>, _: f64, eta: f64, rng: &mut ChaCha8Rng) -> f64 {
         let lambda = at.lambda(eta);
         match draw_poisson(lambda, rng) {
             0.0 => 0.0,

@@ -40,8 +40,13 @@ struct Constants<F: Family, P: Scalar> {
     ln_rest: P,
 }
 
-/// The row and its count.
-type Row<F> = (<F as Family>::Row, f64);
+#[derive(Clone, Copy)]
+struct Row<R> {
+    own: R,
+    /// The same row, had it shown a zero. Inflation has no use for it.
+    zero: R,
+    y: f64,
+}
 
 /// Binds a count family, with the `zeros` that `family` asks for, if any.
 pub fn bind_count<F: Count>(
@@ -61,32 +66,29 @@ pub fn bind_count<F: Count>(
 }
 
 impl<F: Count, const INFLATED: bool> ZeroModified<F, INFLATED> {
-    fn ln_zero<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, row: F::Row, eta: T) -> T {
-        self.count.kernel::<P, T>(&at.count, self.count.with_count(row, 0.0), eta)
-    }
-
     /// f(0) and 1 − f(0) where zeros are removed, and otherwise 0 and 1.
-    fn removed_and_kept(&self, at: &Constants<F, f64>, row: F::Row, eta: f64) -> (f64, f64) {
+    fn removed_and_kept(&self, at: &Constants<F, f64>, zero: F::Row, eta: f64) -> (f64, f64) {
         if INFLATED {
             return (0.0, 1.0);
         }
-        let ln_zero = self.ln_zero(at, row, eta);
+        let ln_zero = self.count.kernel::<f64, f64>(&at.count, zero, eta);
         (ln_zero.exp(), (-ln_zero.exp_m1()).max(f64::MIN_POSITIVE))
     }
 }
 
 impl<F: Count, const INFLATED: bool> Family for ZeroModified<F, INFLATED> {
-    type Row = Row<F>;
+    type Row = Row<F::Row>;
     type Constants<P: Scalar> = Constants<F, P>;
     const COLUMNS: usize = F::COLUMNS;
-    const VECTORISES: bool = INFLATED && F::VECTORISES;
+    const VECTORISES: bool = F::VECTORISES;
 
     fn parameters(&self) -> usize {
         self.count.parameters() + usize::from(self.has_zeros)
     }
 
-    fn row(&self, columns: &[f64]) -> Row<F> {
-        (self.count.row(columns), columns[0])
+    fn row(&self, columns: &[f64]) -> Self::Row {
+        let own = self.count.row(columns);
+        Row { own, zero: if INFLATED { own } else { self.count.with_count(own, 0.0) }, y: columns[0] }
     }
 
     fn constants<P: Scalar>(&self, parameters: &[P]) -> Constants<F, P> {
@@ -95,50 +97,56 @@ impl<F: Count, const INFLATED: bool> Family for ZeroModified<F, INFLATED> {
         Constants { count: self.count.constants(own), p, ln_p: p.ln(), ln_rest: (-p).ln_1p() }
     }
 
-    fn start(&self, (row, _): Row<F>) -> f64 {
-        self.count.start(row)
+    fn start(&self, row: Self::Row) -> f64 {
+        self.count.start(row.own)
     }
 
     /// Where f(0) vanishes its derivatives may overflow, so the limit stands in.
     #[inline(always)]
-    fn kernel<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, (row, y): Row<F>, eta: T) -> T {
-        let zero = T::constant(0.0);
-        if !INFLATED && y == 0.0 {
-            return zero;
+    fn kernel<P: Scalar, T: Over<P>>(&self, at: &Constants<F, P>, row: Self::Row, eta: T) -> T {
+        let own = self.count.kernel::<P, T>(&at.count, row.own, eta);
+        let ln_zero = if INFLATED { own } else { self.count.kernel::<P, T>(&at.count, row.zero, eta) };
+        let floored = if ln_zero.value() > -700.0 { ln_zero } else { T::constant(-700.0) };
+        let (at_zero, beyond) = match INFLATED {
+            true => ((floored + (at.ln_rest - at.ln_p)).ln_1p_exp(), own),
+            false => (T::constant(0.0), own - floored.ln_1m_exp()),
+        };
+        if row.y == 0.0 {
+            at_zero
+        } else {
+            beyond
         }
-        let own = self.count.kernel::<P, T>(&at.count, row, eta);
-        if INFLATED {
-            let floored = if own.value() > -700.0 { own } else { T::constant(-700.0) };
-            let mixed = (floored + (at.ln_rest - at.ln_p)).ln_1p_exp();
-            return if y == 0.0 { mixed } else { own };
-        }
-        let ln_zero = self.ln_zero::<P, T>(at, row, eta);
-        own - if ln_zero.value() > -700.0 { ln_zero.ln_1m_exp() } else { zero }
     }
 
-    fn normaliser<P: Scalar>(&self, at: &Constants<F, P>, (row, y): Row<F>) -> P {
+    fn normaliser<P: Scalar>(&self, at: &Constants<F, P>, Row { own: row, y, .. }: Self::Row) -> P {
         if y == 0.0 {
             return at.ln_p;
         }
         self.count.normaliser::<P>(&at.count, row) + at.ln_rest
     }
 
-    fn cdf(&self, at: &Constants<F, f64>, (row, y): Row<F>, eta: f64) -> [f64; 2] {
-        let (removed, kept) = self.removed_and_kept(at, row, eta);
+    fn cdf(&self, at: &Constants<F, f64>, Row { own: row, zero, y }: Self::Row, eta: f64) -> [f64; 2] {
+        let (removed, kept) = self.removed_and_kept(at, zero, eta);
         let [below, up_to] = self.count.cdf(&at.count, row, eta);
         let mixed = |cdf: f64| at.p + (1.0 - at.p) * ((cdf - removed) / kept).clamp(0.0, 1.0);
         [if y == 0.0 { 0.0 } else { mixed(below) }, mixed(up_to)]
     }
 
-    fn mean(&self, at: &Constants<F, f64>, (row, _): Row<F>, eta: f64) -> f64 {
-        (1.0 - at.p) * self.count.mean(&at.count, row, eta) / self.removed_and_kept(at, row, eta).1
+    fn mean(&self, at: &Constants<F, f64>, Row { own: row, zero, .. }: Self::Row, eta: f64) -> f64 {
+        (1.0 - at.p) * self.count.mean(&at.count, row, eta) / self.removed_and_kept(at, zero, eta).1
     }
 
-    fn sample(&self, at: &Constants<F, f64>, (row, _): Row<F>, eta: f64, rng: &mut ChaCha8Rng) -> f64 {
+    fn sample(
+        &self,
+        at: &Constants<F, f64>,
+        Row { own: row, zero, .. }: Self::Row,
+        eta: f64,
+        rng: &mut ChaCha8Rng,
+    ) -> f64 {
         if rng.random::<f64>() < at.p {
             return 0.0;
         }
-        let (_, kept) = self.removed_and_kept(at, row, eta);
+        let (_, kept) = self.removed_and_kept(at, zero, eta);
         if kept > 0.01 {
             let mut draws = std::iter::repeat_with(|| self.count.sample(&at.count, row, eta, rng));
             return draws.find(|&y| y != 0.0 || INFLATED).unwrap_or(f64::NAN);

@@ -46,20 +46,21 @@ pub fn exp_less(x: f64, less: f64) -> f64 {
     }
 }
 
-/// ln(1 + x). With 1 + x = 2ᵏ(1 + s) / (1 − s) and |s| < 0.172 it is k ln 2 + 2 atanh s.
+/// ln(x + `more`), without cancellation when `more` is 1. With that sum 2ᵏ(1 + s) / (1 − s) and |s| < 0.172 it
+/// is k ln 2 + 2 atanh s. Subnormal sums count as 0.
 #[inline(always)]
-pub fn ln_1p(x: f64) -> f64 {
-    let exponent = (1.0 + x).to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits()) >> 52;
+pub fn ln_more(x: f64, more: f64) -> f64 {
+    let exponent = (more + x).to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits()) >> 52;
     let power = f64::from_bits(exponent << 52);
     let k = f64::from_bits(ROUNDER.to_bits() | exponent) - (ROUNDER + 1023.0);
-    let s = (x + (1.0 - power)) / (x + (1.0 + power));
+    let s = (x + (more - power)) / (x + (more + power));
     let z = s * s;
     let (square, term) = (z * z, |k: f64| 2.0 / k + 2.0 / (k + 2.0) * z);
     let fourth = square * square;
     let high = term(11.0) + term(15.0) * square + 2.0 / 19.0 * fourth;
     let series = term(3.0) + term(7.0) * square + high * fourth;
     let result = k * LN_2 + (2.0 * s + s * z * series);
-    let result = if x <= -1.0 { f64::NEG_INFINITY } else { result };
+    let result = if more + x < f64::MIN_POSITIVE { f64::NEG_INFINITY } else { result };
     if x > 1e308 {
         f64::INFINITY
     } else {

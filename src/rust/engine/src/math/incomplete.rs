@@ -29,6 +29,10 @@ pub fn beta(a: f64, b: f64, logit: f64) -> f64 {
     let (x, total) = (1.0 / (1.0 + (-logit).exp()), a + b);
     if x == 0.0 {
         0.0
+    } else if b == 1.0 {
+        x.powf(a)
+    } else if a == 1.0 {
+        -(b * (-x).ln_1p()).exp_m1()
     } else if a.min(b) > LARGE {
         let sd = (a * b / total).sqrt();
         let deviance = half_deviance(a, total * x) + half_deviance(b, total * (1.0 - x));

@@ -5,12 +5,14 @@ mod hermite;
 pub mod incomplete;
 pub mod normal;
 mod scalar;
+mod stirling;
 mod taylor;
 #[cfg(test)]
 mod tests;
 
 pub use hermite::gauss_hermite;
 pub use scalar::{Over, Scalar};
+pub use stirling::ln_rising;
 pub use taylor::{Dual, Taylor};
 
 /// ln √(2π)

@@ -3,10 +3,7 @@
 use std::f64::consts::LN_2;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{elementary, LN_SQRT_TAU};
-
-/// Stirling's series is accurate to rounding from here up.
-const STIRLING_FROM: f64 = 10.0;
+use super::{elementary, stirling};
 
 /// Arithmetic with a `P` on the right.
 pub trait Arithmetic<P>:
@@ -78,80 +75,64 @@ pub trait Scalar: Copy + Send + Sync + Arithmetic<Self> + Arithmetic<f64> + Neg<
     /// Dividing by the value first, here and elsewhere, keeps powers of 1 / x from overflowing.
     #[inline(always)]
     fn ln(self) -> Self {
-        (self * (1.0 / self.value())).chain([self.value().ln(), 1.0, -1.0, 2.0])
+        (self * (1.0 / self.value())).chain([elementary::ln_more(self.value(), 0.0), 1.0, -1.0, 2.0])
     }
 
     #[inline(always)]
     fn ln_1p(self) -> Self {
-        (self * (1.0 / (1.0 + self.value()))).chain([elementary::ln_1p(self.value()), 1.0, -1.0, 2.0])
+        (self * (1.0 / (1.0 + self.value()))).chain([elementary::ln_more(self.value(), 1.0), 1.0, -1.0, 2.0])
     }
 
     /// ln(1 + eˣ)
     #[inline(always)]
     fn ln_1p_exp(self) -> Self {
         let x = self.value();
-        let e = elementary::exp_less(-x.abs(), 0.0);
-        let large = 1.0 / (1.0 + e);
-        let (p, q) = if x > 0.0 { (large, e * large) } else { (e * large, large) };
-        self.chain([x.max(0.0) + elementary::ln_1p(e), p, p * q, p * q * (q - p)])
+        let (e, p, q) = logistic(x);
+        self.chain([x.max(0.0) + elementary::ln_more(e, 1.0), p, p * q, p * q * (q - p)])
+    }
+
+    /// 1 / (1 + e⁻ˣ) and its complement.
+    #[inline(always)]
+    fn logistic(self) -> [Self; 2] {
+        let (_, p, q) = logistic(self.value());
+        let slopes = [p * q, p * q * (q - p), p * q * (1.0 - 6.0 * p * q)];
+        [
+            self.chain([p, slopes[0], slopes[1], slopes[2]]),
+            self.chain([q, -slopes[0], -slopes[1], -slopes[2]]),
+        ]
     }
 
     /// ln(1 − eˣ), for x < 0.
+    #[inline(always)]
     fn ln_1m_exp(self) -> Self {
         let x = self.value();
-        let (e, rest) = (x.exp(), -x.exp_m1());
-        let f = if x > -LN_2 { rest.ln() } else { (-e).ln_1p() };
-        (self / rest).chain([f, -e, -e, -e * (1.0 + e)])
+        let (e, rest) = (elementary::exp_less(x, 0.0), -elementary::exp_less(x, 1.0));
+        let (part, more) = if x > -LN_2 { (rest, 0.0) } else { (-e, 1.0) };
+        (self * (1.0 / rest)).chain([elementary::ln_more(part, more), -e, -e, -e * (1.0 + e)])
     }
 
     /// ln Γ(x), for x > 0.
+    #[inline(always)]
     fn log_gamma(self) -> Self {
-        let (mut x, mut product) = (self, Self::constant(1.0));
-        if x.value() <= 0.0 {
-            return Self::constant(f64::INFINITY);
-        }
-        while x.value() < STIRLING_FROM {
-            (x, product) = (x + 1.0, product * x);
-        }
-        stirling(x) + stirling_series(x) - product.ln()
+        stirling::log_gamma(self)
     }
 
     /// ln Γ(x) less Stirling's approximation: what is left once the large terms of a density cancel.
     fn stirling_error(self) -> Self {
-        if self.value() < STIRLING_FROM {
-            self.log_gamma() - stirling(self)
-        } else {
-            stirling_series(self)
-        }
+        stirling::error(self)
     }
 }
 
-fn stirling<T: Scalar>(x: T) -> T {
-    (x - 0.5) * x.ln() - x + LN_SQRT_TAU
-}
-
-/// Σ B₂ₖ / (2k (2k − 1) x²ᵏ⁻¹), differentiated term by term.
-fn stirling_series<T: Scalar>(x: T) -> T {
-    const SERIES: [f64; 7] = [
-        1.0 / 12.0,
-        -1.0 / 360.0,
-        1.0 / 1260.0,
-        -1.0 / 1680.0,
-        1.0 / 1188.0,
-        -691.0 / 360_360.0,
-        1.0 / 156.0,
-    ];
-    let r = 1.0 / x.value();
-    let (mut f, mut power, mut order) = ([0.0; 4], r, 1.0);
-    for coefficient in SERIES {
-        let mut term = coefficient * power;
-        for (k, sum) in f.iter_mut().enumerate() {
-            *sum += term;
-            term *= -(order + k as f64) * r;
-        }
-        (power, order) = (power * r * r, order + 2.0);
+/// exp(−|x|), the logistic function and its complement.
+#[inline(always)]
+fn logistic(x: f64) -> (f64, f64, f64) {
+    let e = elementary::exp_less(-x.abs(), 0.0);
+    let large = 1.0 / (1.0 + e);
+    if x > 0.0 {
+        (e, large, e * large)
+    } else {
+        (e, e * large, large)
     }
-    x.chain(f)
 }
 
 impl Scalar for f64 {

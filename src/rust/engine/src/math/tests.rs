@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::{gauss_hermite, incomplete, normal, Dual, Scalar, Taylor};
+use super::{gauss_hermite, incomplete, ln_rising, normal, Dual, Scalar, Taylor};
 
 type Third = Taylor<f64, 4>;
 
@@ -22,6 +22,7 @@ proptest! {
     fn logarithm_matches_libm(wide in -700.0..700.0, narrow in -36.0..2.0) {
         for x in [libm::exp(wide), libm::exp(narrow), libm::expm1(narrow), -libm::exp(narrow - 2.0)] {
             prop_assert!(relative_error(Scalar::ln_1p(x), libm::log1p(x)) < 1e-15, "{x}");
+            prop_assert!(relative_error(Scalar::ln(x.abs()), libm::log(x.abs())) < 1e-15, "{x}");
         }
     }
 
@@ -32,7 +33,15 @@ proptest! {
     }
 
     #[test]
-    fn normal_cdf_matches_libm(wide in -37.0..9.0, narrow in -3.0..3.0) {
+    fn rising_factorials_match_their_products(ln_x in -40.0..25.0, count in 0..300) {
+        let (x, count) = (libm::exp(ln_x), f64::from(count));
+        let terms = (0..count as u32).map(|k| libm::log((x + f64::from(k)) / count) + 1.0);
+        let (expected, size) = terms.fold((0.0, 1.0), |sums, term| (sums.0 + term, sums.1 + term.abs()));
+        prop_assert!((ln_rising(x, count) - expected).abs() < 3e-14 * size);
+    }
+
+    #[test]
+    fn normal_cdf_matches_libm(wide in -37.0..9.0f64, narrow in -3.0..3.0) {
         for x in [wide, narrow] {
             let expected = 0.5 * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2);
             // Rounding x² costs both the same digits.
@@ -58,7 +67,7 @@ fn elementary_functions_keep_their_limits() {
 
 #[test]
 fn each_derivative_is_the_slope_of_the_one_before() {
-    let functions: [fn(Third) -> Third; 11] = [
+    let functions: [fn(Third) -> Third; 14] = [
         Scalar::recip,
         Scalar::sqrt,
         Scalar::exp_m1,
@@ -67,6 +76,9 @@ fn each_derivative_is_the_slope_of_the_one_before() {
         Scalar::ln_1p_exp,
         Scalar::log_gamma,
         Scalar::stirling_error,
+        |x| x.logistic()[0],
+        |x| x.logistic()[1],
+        |x| ln_rising(x, 7.0),
         |x| x.powf(-1.7),
         |x| (-x).ln_1m_exp(),
         |x| normal::ln_cdf(-x + 1.0),

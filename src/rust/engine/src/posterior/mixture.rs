@@ -35,8 +35,7 @@ impl<const N: usize, F: Fn(Shape) -> [f64; N]> pulp::WithSimd for Mapping<'_, F>
     fn with_simd<S: pulp::Simd>(self, _: S) -> Self::Output {
         let mut out = [[0.0; LANES]; N];
         for lane in 0..LANES {
-            let values = self.1(self.0.shape(lane));
-            (0..N).for_each(|k| out[k][lane] = values[k]);
+            out.iter_mut().zip(self.1(self.0.shape(lane))).for_each(|(out, value)| out[lane] = value);
         }
         out
     }

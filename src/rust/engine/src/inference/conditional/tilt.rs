@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use super::Conditional;
-use crate::math::{gauss_hermite, Scalar};
-use crate::vector::{dot, largest};
+use crate::math::gauss_hermite;
+use crate::vector::{dot, exponentiate, largest};
 use crate::Result;
 
 /// Sites that are worked on side by side, in the processor's lanes.
@@ -48,14 +48,6 @@ pub(super) fn tilt_weights(log_ratios: &mut [f64], weights: &[f64]) -> f64 {
     let total = dot(log_ratios, weights);
     log_ratios.iter_mut().zip(weights).for_each(|(ratio, weight)| *ratio *= weight * (1.0 / total));
     top + total.ln()
-}
-
-/// A pass of its own, so that it runs on the processor's widest instructions.
-fn exponentiate(values: &mut [f64]) {
-    pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || values.iter_mut().for_each(|value| *value = Scalar::exp(*value)),
-    );
 }
 
 impl Conditional<'_> {

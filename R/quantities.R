@@ -60,9 +60,10 @@ derived_marginals <- function(fit, index, derive) {
   sample <- fit$posterior$hyper_sample
   values <- t(hyper_points(fit, sample)[index, , drop = FALSE])
   derived <- derive(values)
+  is_unchanged <- function(new, old) isTRUE(sum(abs(new - old)) <= 1e-8 * sum(abs(old)))
   lapply(seq_along(index), function(k) {
     own <- fit$posterior$hypers[[index[k]]]
-    if (is.null(own) || isTRUE(all.equal(derived[, k], values[, k], check.attributes = FALSE))) return(own)
+    if (is.null(own) || is_unchanged(derived[, k], values[, k])) return(own)
     sample_marginal(derived[, k], sample$weights / sum(sample$weights))
   })
 }

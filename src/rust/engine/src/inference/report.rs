@@ -6,8 +6,8 @@ use super::hyper::Integral;
 use super::selection::Findings;
 use super::state::State;
 use super::trend::trends;
-use crate::model::Model;
 use crate::monitor::Work;
+use crate::parallel::join;
 use crate::posterior::mix;
 use crate::prior::Hyperparameter;
 use crate::{Result, Value};
@@ -34,7 +34,10 @@ pub fn report(
         used.iter().map(|(weight, point)| (*weight, &point.state.marginals[..])).collect();
     let points: Vec<_> = used.iter().map(|used| model.user_values(&used.1.theta)).collect();
     let trends = model.monitor.time(Work::Marginals, || trends(model, &points, &marginals))?;
-    let marginals = model.monitor.time(Work::Marginals, || mix(&marginals, model.monitor))?;
+    let (marginals, sample) = join(
+        || model.monitor.time(Work::Marginals, || mix(&marginals, model.monitor)),
+        || integral.estimate.sample.iter().flat_map(|theta| model.user_values(theta)).collect::<Vec<_>>(),
+    );
     let effective: f64 = used.iter().map(|(weight, point)| weight * point.state.effective_parameters).sum();
     let thetas = || used.iter().map(|used| &used.1.theta);
 
@@ -46,10 +49,8 @@ pub fn report(
         ("method", approximation.method.name().into()),
         ("best_method", search.best.name().into()),
     ]);
-    let sample = Value::record([
-        ("values", user_values(model, integral.estimate.sample.iter())),
-        ("weights", integral.estimate.weights.clone().into()),
-    ]);
+    let sample =
+        Value::record([("values", sample.into()), ("weights", integral.estimate.weights.clone().into())]);
     let by_hyper = |values: &[f64]| -> Value<'static> {
         let place = |k| model.free.iter().position(|&free| free == k);
         (0..model.hypers.len()).map(|k| place(k).map_or(0.0, |axis| values[axis])).collect::<Vec<_>>().into()
@@ -70,7 +71,7 @@ pub fn report(
         hypers[k] = hyper_marginal(&model.hypers[k], integral.table(axis));
     }
     Ok(Value::record([
-        ("marginals", marginals),
+        ("marginals", marginals?),
         ("trends", trends),
         ("row_targets", Value::from_indices(model.row_targets())),
         ("hypers", Value::sequence(hypers)),
@@ -81,10 +82,6 @@ pub fn report(
         ("diagnostics", diagnostics),
         ("timings", model.monitor.timings()),
     ]))
-}
-
-fn user_values<'a>(model: &Model, thetas: impl Iterator<Item = &'a Vec<f64>>) -> Value<'static> {
-    thetas.flat_map(|theta| model.user_values(theta)).collect::<Vec<_>>().into()
 }
 
 /// A hyperparameter's marginal on the user's scale.

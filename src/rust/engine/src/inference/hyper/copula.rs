@@ -136,7 +136,7 @@ impl Copula {
     }
 
     pub fn theta(&self, z: &[f64]) -> Vec<f64> {
-        self.margins.iter().zip(self.root.times(z)).map(|(margin, score)| margin.theta(score)).collect()
+        self.margins.iter().enumerate().map(|(k, margin)| margin.theta(dot(self.root.row(k), z))).collect()
     }
 
     /// The density of `theta(z)` when z is normal with sd `width`, exact where the tables are coarse too.

@@ -1,5 +1,7 @@
 //! Where to evaluate next, in the copula's standard coordinates.
 
+use super::estimate::SHARE;
+use crate::parallel::long::tabulate_in;
 use crate::vector::{dot, squared_distance};
 
 /// A central composite design without its centre: the axes, and the corners of a fractional
@@ -42,7 +44,7 @@ pub fn grid(size: usize) -> Vec<Vec<f64>> {
 pub fn gaps(candidates: &[(Vec<f64>, f64)], taken: &[Vec<f64>], count: usize) -> Vec<Vec<f64>> {
     let nearest =
         |z: &[f64]| taken.iter().map(|other| squared_distance(z, other)).fold(f64::INFINITY, f64::min);
-    let mut distances: Vec<f64> = candidates.iter().map(|(z, _)| nearest(z)).collect();
+    let mut distances = tabulate_in(candidates.len(), SHARE, |k| nearest(&candidates[k].0));
     let importance: Vec<f64> = candidates
         .iter()
         .map(|(z, log_density)| (log_density / (2.0 + 2.0 * z.len() as f64)).exp())

@@ -2,7 +2,11 @@
 
 use super::copula::{Copula, Margin};
 use super::Symmetric;
+use crate::parallel::map_parts;
 use crate::vector::dot;
+
+/// Points of a sample in one unit of work.
+pub const SHARE: usize = 128;
 
 pub struct Estimate {
     pub copula: Copula,
@@ -16,16 +20,28 @@ impl Estimate {
     pub fn effective_size(&self) -> f64 {
         1.0 / dot(&self.weights, &self.weights)
     }
+
+    /// What `f` makes of each point of the sample, in a copula's standard coordinates, and its weight.
+    pub fn map<T: Send>(&self, copula: &Copula, f: impl Fn(Vec<f64>, f64) -> T + Sync) -> Vec<T> {
+        let one = |k: usize| f(copula.standardise(&self.sample[k]), self.weights[k]);
+        map_parts(self.sample.len(), SHARE, |part| part.map(one).collect::<Vec<_>>())
+            .into_iter()
+            .flatten()
+            .collect()
+    }
 }
 
 /// The correlation of a weighted sample's normal scores.
 pub fn score_correlation(margins: &[Margin], sample: &[Vec<f64>], weights: &[f64]) -> Symmetric {
-    let mut products = Symmetric::diagonal(&vec![1e-9; margins.len()]);
-    for (theta, &weight) in sample.iter().zip(weights) {
-        products.add_outer(
-            weight,
-            &margins.iter().zip(theta).map(|(margin, &x)| margin.score(x)).collect::<Vec<_>>(),
-        );
-    }
-    products.correlation()
+    let parts = map_parts(sample.len(), SHARE, |part| {
+        let (mut products, mut scores) = (Symmetric::diagonal(&vec![0.0; margins.len()]), Vec::new());
+        for (theta, &weight) in sample[part.clone()].iter().zip(&weights[part]) {
+            scores.clear();
+            scores.extend(margins.iter().zip(theta).map(|(margin, &x)| margin.score(x)));
+            products.add_outer(weight, &scores);
+        }
+        products
+    });
+    let sum = |i, j| parts.iter().map(|part| part.get(i, j)).sum::<f64>() + 1e-9 * f64::from(i == j);
+    Symmetric::from_fn(margins.len(), sum).correlation()
 }

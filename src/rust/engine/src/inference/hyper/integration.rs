@@ -2,11 +2,11 @@
 
 use super::copula::{Copula, Margin, TABLE_STEPS};
 use super::estimate::Estimate;
-use super::surrogate::Surrogate;
+use super::surrogate::{Rule, Surrogate};
 use super::survey::Survey;
 use super::{climb, curvature, design, sampling, weights::weights, Point, Posterior, Symmetric};
 use crate::inference::curve::{Curve, Knot, Table};
-use crate::parallel::map_heavy;
+use crate::parallel::{join, map_heavy};
 use crate::vector::{dot, squared_distance};
 use crate::{Error, Result};
 
@@ -61,7 +61,8 @@ pub fn integrate<P: Posterior>(
     if size == 0 || rule == Integration::Mode {
         return at_mode(posterior, centre, &hessian);
     }
-    let (survey, hessian) = survey_from_mode(posterior, centre, hessian)?;
+    let (surveyed, normals) = join(|| survey_from_mode(posterior, centre, hessian), || Rule::new(size));
+    let (survey, hessian) = surveyed?;
     // Refinement goes further the less it costs.
     let leniency = match posterior.budget() / sampling::ROUND {
         0 => 2.5,
@@ -73,7 +74,7 @@ pub fn integrate<P: Posterior>(
     let Survey { mut points, copula, edge_density, .. } = survey;
 
     let mut surrogate = Surrogate::new(copula.clone(), &points)?;
-    let mut estimate = surrogate.integrate()?;
+    let mut estimate = surrogate.integrate(&normals)?;
     let is_sound =
         |estimate: &Estimate| estimate.effective_size() > LEAST_EFFICIENCY * estimate.weights.len() as f64;
     let (mut base, mut error) = (copula, 0.0);
@@ -100,7 +101,7 @@ pub fn integrate<P: Posterior>(
         error = surrogate.error(&added);
         points.extend(added);
         surrogate = Surrogate::new(base.clone(), &points)?;
-        estimate = surrogate.integrate()?;
+        estimate = surrogate.integrate(&normals)?;
         // New points go where the surrogate is weakest, so a fair error there may move nothing.
         if round > 0 && error < 2.0 * USABLE && estimate.copula.shift_from(&base) < settled {
             error = error.min(tolerance);
@@ -118,7 +119,7 @@ pub fn integrate<P: Posterior>(
         let proposed = gaps(&estimate.copula, &estimate, &points, 12 * size);
         points.extend(evaluate_new(posterior, &estimate.copula, &points, &proposed)?);
     } else if !is_sound(&estimate) {
-        estimate = Surrogate::new(base, &points[..1])?.integrate()?;
+        estimate = Surrogate::new(base, &points[..1])?.integrate(&normals)?;
     }
     let weights = weights(&estimate, &points.iter().map(|point| &point.theta[..]).collect::<Vec<_>>())?;
     Ok(Integral { points, weights, estimate, error, edge_density })
@@ -165,24 +166,19 @@ fn at_mode<P: Posterior>(
     let points = vec![centre];
     let estimate = match size {
         0 => Estimate { copula, sample: vec![Vec::new()], weights: vec![1.0], log_integral: points[0].value },
-        _ => Surrogate::new(copula, &points)?.integrate()?,
+        _ => Surrogate::new(copula, &points)?.integrate(&Rule::new(size))?,
     };
     Ok(Integral { points, weights: vec![1.0], estimate, error: 0.0, edge_density: vec![0.0; size] })
 }
 
 /// Where the estimate has mass but no point has been evaluated, in the copula's standard coordinates.
 fn gaps<S>(copula: &Copula, estimate: &Estimate, points: &[Point<S>], count: usize) -> Vec<Vec<f64>> {
-    let candidate = |(theta, weight): (&Vec<f64>, &f64)| {
-        let z = copula.standardise(theta);
+    let candidates = estimate.map(copula, |z, weight| {
         let log_density = weight.ln() - 0.5 * dot(&z, &z);
         (z, log_density)
-    };
+    });
     let taken: Vec<Vec<f64>> = points.iter().map(|point| copula.standardise(&point.theta)).collect();
-    design::gaps(
-        &estimate.sample.iter().zip(&estimate.weights).map(candidate).collect::<Vec<_>>(),
-        &taken,
-        count,
-    )
+    design::gaps(&candidates, &taken, count)
 }
 
 /// Evaluates the proposed points that are not beside an old one, each starting from the nearest.

@@ -9,6 +9,7 @@ mod copula;
 mod design;
 mod estimate;
 mod integration;
+mod interpolant;
 mod mode;
 mod profile;
 mod sampling;

@@ -1,16 +1,15 @@
 //! The copula times a Gaussian-process interpolant of what it misses at the evaluated points.
 
 use super::copula::{Copula, Margin};
-use super::estimate::{score_correlation, Estimate};
+use super::estimate::{score_correlation, Estimate, SHARE};
+use super::interpolant::{Datum, Interpolant};
 use super::{Point, Symmetric};
 use crate::inference::curve::Curve;
 use crate::inference::quasi_random::normal_points;
-use crate::parallel::{map_chunks, map_each};
-use crate::vector::{dot, largest, moved, normalise_logs, squared_distance};
+use crate::parallel::{join, map_parts};
+use crate::vector::{dot, largest, moved, normalise_logs};
 use crate::Result;
 
-/// The most equations in the interpolation; later points beyond it give no gradient.
-const MAX_EQUATIONS: usize = 1200;
 /// The error allowed for in values and gradients near the top. It grows in the tails, which matter less.
 const NOISE: [f64; 2] = [0.01, 0.04];
 /// Points beyond about this many sds are left to the copula.
@@ -18,11 +17,6 @@ const REACH: f64 = 4.3;
 
 /// Residuals further below the centre's than this are drawn in, lest a cliff make the interpolant ring.
 const CLIFF: f64 = 4.0;
-/// The kernel's squared lengths, for each dimension, and its variances. The likeliest pair is taken.
-const KERNELS: [(f64, f64); 3] = [(12.0, 30.0), (4.0, 10.0), (1.0, 10.0)];
-
-/// Anchors that are evaluated at once.
-const LANES: usize = 8;
 
 /// An evaluated point in the copula's standard coordinates.
 struct Anchor {
@@ -33,14 +27,30 @@ struct Anchor {
     depth: f64,
 }
 
-/// The kernel is (1 + distance^2 / length^2)^(-1/2), which is less touchy about its length than a Gaussian.
+/// The standard normal points over which surrogates are integrated.
+pub struct Rule {
+    /// For the coordinates other than a marginal's own.
+    across: Vec<Vec<f64>>,
+    whole: Vec<Vec<f64>>,
+    /// The sum of z z' over `whole`.
+    products: Symmetric,
+}
+
+impl Rule {
+    pub fn new(size: usize) -> Self {
+        let across = normal_points(size, if size == 1 { 2 } else { (32 * size).min(256) });
+        let whole = normal_points(size, (256 * size).min(2048));
+        let mut products = Symmetric::diagonal(&vec![0.0; size]);
+        whole.iter().for_each(|z| products.add_outer(1.0, z));
+        Self { across, whole, products }
+    }
+}
+
 pub struct Surrogate {
     copula: Copula,
     anchors: Vec<Anchor>,
-    /// For each group of anchors: the coefficients of their values, then for each axis their
-    /// coordinates and the coefficients of their gradients.
-    groups: Vec<[f64; LANES]>,
-    inverse_square_length: f64,
+    /// Of the residuals less `level`.
+    interpolant: Interpolant,
     level: f64,
     ceiling: f64,
     top: f64,
@@ -73,49 +83,18 @@ impl Surrogate {
     pub fn new<S>(copula: Copula, points: &[Point<S>]) -> Result<Self> {
         let (size, top) = (copula.margins.len(), points[0].value);
         let level = top - copula.log_density(&points[0].theta);
-        let anchors = points.iter().take(MAX_EQUATIONS).map(|point| Anchor::new(&copula, point, level, top));
+        let anchors = points.iter().map(|point| Anchor::new(&copula, point, level, top));
         let (anchors, remote): (Vec<_>, Vec<_>) = anchors.partition(Anchor::is_within_reach);
         let misses_a_ridge = remote.iter().any(|anchor| anchor.depth < 5.0);
-        let with_gradient = (MAX_EQUATIONS - anchors.len()) / size;
-        let equations: Vec<(usize, usize)> = (0..anchors.len())
-            .flat_map(|k| (0..=if k < with_gradient { size } else { 0 }).map(move |part| (k, part)))
-            .collect();
-
-        let observed = |&(k, part): &(usize, usize)| match part {
-            0 => anchors[k].residual - level,
-            _ => anchors[k].gradient[part - 1],
+        let datum = |anchor: &Anchor| Datum {
+            at: anchor.z.clone(),
+            value: anchor.residual - level,
+            gradient: anchor.gradient.clone(),
+            noise: NOISE.map(|noise| noise * (1.0 + (anchor.depth.max(0.0) / 4.0).powi(3))),
         };
-        let observed: Vec<f64> = equations.iter().map(observed).collect();
-        let fit = |&(square_length, variance): &(f64, f64)| {
-            let scale = 1.0 / (square_length * size as f64);
-            let (solution, log_det) =
-                gram(&anchors, &equations, scale, variance).solve_with_log_det(&observed)?;
-            Ok((
-                dot(&solution, &observed) + log_det,
-                scale,
-                solution.iter().map(|value| variance * value).collect::<Vec<_>>(),
-            ))
-        };
-        let fits = map_each(&KERNELS, fit)?;
-        let (_, scale, solution) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-        let mut groups = vec![[0.0; LANES]; anchors.len().div_ceil(LANES) * (2 * size + 1)];
-        let mut set =
-            |k: usize, row: usize, value: f64| groups[k / LANES * (2 * size + 1) + row][k % LANES] = value;
-        equations.iter().zip(solution).for_each(|(&(k, part), value)| set(k, 2 * part, value));
-        for (k, anchor) in anchors.iter().enumerate() {
-            anchor.z.iter().enumerate().for_each(|(axis, &z)| set(k, 2 * axis + 1, z));
-        }
+        let interpolant = Interpolant::new(size, &anchors.iter().map(datum).collect::<Vec<_>>())?;
         let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 1.0;
-        Ok(Self {
-            copula,
-            anchors,
-            groups,
-            inverse_square_length: scale,
-            level,
-            ceiling,
-            top,
-            misses_a_ridge,
-        })
+        Ok(Self { copula, anchors, interpolant, level, ceiling, top, misses_a_ridge })
     }
 
     /// The largest gradient that the copula leaves unexplained in the bulk of the posterior.
@@ -125,28 +104,7 @@ impl Surrogate {
     }
 
     fn residual(&self, z: &[f64]) -> f64 {
-        let scale = self.inverse_square_length;
-        let sums = pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                let mut sums = [0.0; LANES];
-                for group in self.groups.chunks_exact(2 * z.len() + 1) {
-                    let (mut distances, mut along) = ([0.0; LANES], [0.0; LANES]);
-                    for (z, pair) in z.iter().zip(group[1..].chunks_exact(2)) {
-                        for lane in 0..LANES {
-                            distances[lane] += (z - pair[0][lane]) * (z - pair[0][lane]);
-                            along[lane] += (z - pair[0][lane]) * pair[1][lane];
-                        }
-                    }
-                    for lane in 0..LANES {
-                        let square = 1.0 / (1.0 + scale * distances[lane]);
-                        sums[lane] += square.sqrt() * (group[0][lane] + scale * square * along[lane]);
-                    }
-                }
-                sums
-            },
-        );
-        (self.level + sums.iter().sum::<f64>()).min(self.ceiling)
+        (self.level + self.interpolant.at(z)).min(self.ceiling)
     }
 
     /// Whether a point of high density lies where the copula has none.
@@ -164,20 +122,22 @@ impl Surrogate {
         (2.0 * points.iter().map(square).sum::<f64>() / points.len().max(1) as f64).sqrt()
     }
 
-    pub fn integrate(&self) -> Result<Estimate> {
-        let size = self.copula.margins.len();
-        let across = normal_points(size, if size == 1 { 2 } else { (32 * size).min(256) });
-        let margins = map_chunks(size, 1, |axis| Ok(self.margin(axis.start, &across)))?;
-        let standard = normal_points(size, (256 * size).min(2048));
+    pub fn integrate(&self, rule: &Rule) -> Result<Estimate> {
+        let (size, root) = (self.copula.margins.len(), &self.copula.root);
         let place = |z: &Vec<f64>| (self.copula.theta(z), self.residual(z));
-        let placed =
-            map_chunks(standard.len(), 128, |part| Ok(standard[part].iter().map(place).collect::<Vec<_>>()))?;
+        let (margins, placed) = join(
+            || map_parts(size, 1, |axis| self.margin(axis.start, &rule.across)),
+            || {
+                map_parts(rule.whole.len(), SHARE, |part| {
+                    rule.whole[part].iter().map(place).collect::<Vec<_>>()
+                })
+            },
+        );
         let (sample, mut weights): (Vec<_>, Vec<_>) = placed.into_iter().flatten().unzip();
         let log_integral = normalise_logs(&mut weights) - (weights.len() as f64).ln();
 
         // The sample's own error in the copula's correlation is known, and is taken off.
-        let mut plain = Symmetric::diagonal(&vec![0.0; size]);
-        standard.iter().for_each(|z| plain.add_outer(1.0, &self.copula.root.times(z)));
+        let plain = Symmetric::from_fn(size, |i, j| dot(root.row(i), &rule.products.times(root.row(j))));
         let (weighted, plain) = (score_correlation(&margins, &sample, &weights), plain.correlation());
         let fisher = |matrix: &Symmetric, i, j| matrix.get(i, j).atanh();
         let corrected = Symmetric::from_fn(size, |i, j| match i == j {
@@ -209,25 +169,4 @@ impl Surrogate {
         let ratio = Curve::through(&scores, &scores.iter().map(|&score| log_mean(score)).collect::<Vec<_>>());
         old.reweighted(|score| ratio.at(score.clamp(-4.0, 4.0)).0)
     }
-}
-
-/// The covariance of the equations: for each an anchor, and 0 for its value or an axis of its gradient from 1.
-fn gram(anchors: &[Anchor], equations: &[(usize, usize)], scale: f64, variance: f64) -> Symmetric {
-    let kernels = Symmetric::from_fn(anchors.len(), |a, b| {
-        (1.0 + scale * squared_distance(&anchors[a].z, &anchors[b].z)).sqrt().recip()
-    });
-    Symmetric::from_fn(equations.len(), |row, column| {
-        let ((a, i), (b, j)) = (equations[row], equations[column]);
-        let (kernel, apart) =
-            (kernels.get(a, b), |part: usize| anchors[a].z[part - 1] - anchors[b].z[part - 1]);
-        let slope = scale * kernel.powi(3);
-        let covariance = match (i, j) {
-            (0, 0) => kernel,
-            (0, _) => slope * apart(j),
-            (_, 0) => -slope * apart(i),
-            _ => slope * (f64::from(i == j) - 3.0 * scale * kernel * kernel * apart(i) * apart(j)),
-        };
-        let noise = || NOISE[i.min(1)] * (1.0 + (anchors[a].depth.max(0.0) / 4.0).powi(3));
-        variance * covariance + if row == column { noise().powi(2) } else { 0.0 }
-    })
 }

@@ -21,11 +21,11 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
     let copula = &estimate.copula;
     let points: Vec<Vec<f64>> = thetas.iter().map(|theta| copula.standardise(theta)).collect();
     let mut masses: Vec<f64> = points.iter().map(|z| 0.01 * (-0.5 * dot(z, z)).exp() + 1e-300).collect();
-    for (theta, weight) in estimate.sample.iter().zip(&estimate.weights) {
-        let z = copula.standardise(theta);
+    let nearest = estimate.map(copula, |z, weight| {
         let distances = points.iter().map(|point| squared_distance(&z, point)).enumerate();
-        masses[distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0)] += weight;
-    }
+        (distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |nearest| nearest.0), weight)
+    });
+    nearest.into_iter().for_each(|(point, weight)| masses[point] += weight);
 
     // Variances grow as exp(2 theta), or faster where two axes rise together, so a thin upper tail can
     // carry much of one. This is such growth over its mean, level beyond the last point.

@@ -36,9 +36,16 @@ grouped <- function(rows, levels = max(10, rows / 25)) {
   d
 }
 
-smoothed <- function(rows) {
-  d <- data.frame(x1 = runif(rows), x2 = runif(rows))
+sloped <- function(rows, levels) {
+  d <- grouped(rows, levels)
+  d$eta <- d$eta + rnorm(levels, sd = 0.3)[d$g] * d$x1
+  d
+}
+
+smoothed <- function(rows, count = 2) {
+  d <- list2DF(setNames(replicate(count, runif(rows), simplify = FALSE), paste0("x", seq_len(count))))
   d$eta <- sin(7 * d$x1) + 3 * (d$x2 - 0.5)^2
+  for (k in seq_len(count)[-(1:2)]) d$eta <- d$eta + cos(k * d[[k]] + k) / 2
   d
 }
 
@@ -81,11 +88,7 @@ inputs <- list(
     input(y ~ x1 + x2 + (1 | g), with_response(grouped(size, 1000), "binomial"), binomial())
   },
   iid = function(size) input(y ~ x1 + x2 + (1 | g), with_response(grouped(5 * size, size), "poisson")),
-  slopes = function(size) {
-    d <- grouped(8 * size, size)
-    d$eta <- d$eta + rnorm(size, sd = 0.3)[d$g] * d$x1
-    input(y ~ x1 + x2 + (1 + x1 | g), with_response(d, "poisson"))
-  },
+  slopes = function(size) input(y ~ x1 + x2 + (1 + x1 | g), with_response(sloped(8 * size, size), "poisson")),
   crossed = function(size) {
     d <- transform(grouped(15 * size, size), h = sample(size / 5, 15 * size, replace = TRUE))
     d$eta <- d$eta + rnorm(size / 5, sd = 0.4)[d$h]

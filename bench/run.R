@@ -1,7 +1,7 @@
 # Times lapwing as a user calls it, and prints Markdown tables. From the project's root, with
 # lapwing installed:
 #   Rscript bench/run.R [section ...] [--seed=1]
-# The sections are the files of bench/speed. All of them take about 12 minutes on two cores.
+# The sections are the files of bench/speed. All of them take about 13 minutes on two cores.
 library(lapwing)
 options(lapwing.threads = 2, lapwing.progress = FALSE)
 source("bench/markdown.R")

@@ -4,6 +4,7 @@
 #   log_det  the constant in the log-determinant; NULL if the whole of it must come from a factorisation
 #   means    null vectors (rows) that the default constraints remove, and `sums` those constraints
 #   trends   the rest of the null space
+# A structure may also get a `ceiling`: the value of its first hyperparameter beyond which rounding spoils it.
 new_structure <- function(kind, matrices, log_det = 0, ..., means = NULL, sums = means, trends = NULL) {
   size <- matrices[[1L]]$dim[1L]
   none <- list(i = integer(), j = integer(), x = numeric(), dim = c(0L, size))

@@ -27,6 +27,7 @@ build_term <- function(term, values, context) {
   hypers <- list()
   for (role in intersect(c("scale", "main", "group"), names(sides))) {
     own <- sides[[role]]$hypers
+    if (!is.null(sides[[role]]$structure$ceiling)) own[[1L]]$ceiling <- sides[[role]]$structure$ceiling
     if (role == "group") own <- lapply(own, function(h) replace(h, "name", paste0("group.", h$name)))
     sides[[role]]$hyper_positions <- length(hypers) + seq_along(own)
     hypers <- c(hypers, own)

@@ -26,6 +26,7 @@ sd_hyper <- function(given, scale, start, ...) {
 hyper_task <- function(hyper) {
   task <- hyper[c("lower", "upper", "start")]
   task$prior <- unclass(hyper$prior)
+  task$ceiling <- hyper$ceiling
   task
 }
 

@@ -72,10 +72,12 @@ matern_model <- list(
   structure = function(side) {
     mesh <- side$nodes$mesh
     elements <- engine("mesh_elements", list(mesh = mesh_task(mesh), weights = side$nodes$weights), 1L)
-    new_structure("matern", elements$precision, elements$log_det,
+    structure <- new_structure("matern", elements$precision, elements$log_det,
       size = side$nodes$size, dimension = mesh_dimension(mesh),
       inner = list(matrices = elements$operator, power = 2)
     )
+    structure$ceiling <- max(longest_range(elements$precision), 10 * extent_of(mesh$vertices))
+    structure
   },
   design = function(nodes, index, label) {
     places <- in_mesh_crs(matern_places(index, label), nodes$mesh, label)
@@ -84,6 +86,13 @@ matern_model <- list(
   },
   levels = function(nodes) seq_len(nodes$size)
 )
+
+# A constant field's precision is kappa^4 times the sum of the first matrix. At this range, rounding in the
+# last is a few percent of that. Further on the evidence is noise, in which a search finds false modes.
+longest_range <- function(matrices) {
+  rounding <- 2 * .Machine$double.eps * sqrt(sum(matrices[[3L]]$x^2))
+  sqrt(8) * (0.05 * sum(matrices[[1L]]$x) / rounding)^0.25
+}
 
 # Geometry, or a matrix of coordinates.
 matern_places <- function(index, label) {

@@ -169,3 +169,17 @@ test_that("expectation propagation recovers where the Laplace approximation is n
   expect_identical(fit$posterior$design$method, "expectation_propagation")
   expect_lt(max(predict(fit)$std.error), 10)
 })
+
+test_that("a range that the data leave open is followed only as far as its precision is sound", {
+  set.seed(8)
+  d <- data.frame(east = runif(40), north = runif(40), y = rnorm(40))
+  fit <- lgm(y ~ matern(east, north, sd = 0.1), d, family_gaussian(sd = 1))
+  longest <- fit$model$hypers[[2]]$ceiling
+  expect_equal(max(hyper_points(fit, fit$posterior$design)[2, ]), longest)
+  expect_gt(longest, 100)
+  # So long a field is a constant whose sd grows as the range. That and the prior each give a slope of -1.
+  expect_lt(abs(log_posterior(fit, log(longest), "gaussian")$gradient + 2), 0.15)
+  prior <- prior_lognormal(log(longest), 0.1)
+  at_ceiling <- tidy(update(fit, . ~ matern(east, north, sd = 0.1, range = prior)), "hyper")
+  expect_equal(at_ceiling$median, longest, tolerance = 0.02)
+})

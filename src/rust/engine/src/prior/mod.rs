@@ -16,6 +16,8 @@ pub struct Hyperparameter {
     /// On the user's scale; the value itself if it is fixed.
     pub start: f64,
     range: Range,
+    /// The value beyond which its owner cannot be computed, or infinity.
+    ceiling: f64,
     prior: Option<Prior>,
 }
 
@@ -31,13 +33,14 @@ impl Hyperparameter {
     fn read_as_given(task: &Value) -> Result<Self> {
         let start = task.number("start")?;
         let range = Range::new(task.number("lower")?, task.number("upper")?, start);
+        let ceiling = task.numbers("ceiling")?.first().copied().unwrap_or(f64::INFINITY);
         if !task.has("prior") {
-            return Ok(Self { start, range, prior: None });
+            return Ok(Self { start, range, ceiling, prior: None });
         }
         let range = penalised::cusp(task.get("prior"))?.map_or(range, Range::Cusped);
         // A prior may have narrowed the range so that the start is outside it.
         let start = if range.to_internal(start).is_finite() { start } else { range.at(0.0.into()).x.value() };
-        Ok(Self { start, range, prior: Some(Prior::read(task.get("prior"))?) })
+        Ok(Self { start, range, ceiling, prior: Some(Prior::read(task.get("prior"))?) })
     }
 
     /// The θ nearest to the start at which the prior is not steep. Vague priors and long tails leave it
@@ -90,6 +93,10 @@ impl Hyperparameter {
         match self.range {
             Range::Between(..) => ((start - 1.0).min(-REACH), (start + 1.0).max(REACH)),
             Range::Cusped(_) => ((start - 1.0).min(-0.5 * REACH), (start + 1.0).max(0.5 * REACH)),
+            // A prior may have moved the start beyond the ceiling.
+            Range::Beyond(_, sign) if sign > 0.0 => {
+                (start - REACH, self.to_internal(self.ceiling).max(start + 2.0).min(start + REACH))
+            }
             Range::Beyond(..) => (start - REACH, start + REACH),
             Range::Everywhere(_) => (start - 1e8, start + 1e8),
         }

@@ -180,11 +180,17 @@ impl Layout {
                 let (nodes, values) = (&design.nodes[slots.clone()], &predictor.values[slots]);
                 let (own, mut sum);
                 ((own, pairs), sum) = (pairs.split_at(triangle(nodes.len())), *variance);
-                for (s, with_row) in take(&mut covariances, nodes.len()).iter_mut().enumerate() {
-                    let with_dense = dot(&selected[self.pattern.start(nodes[s] as usize)..][..width], dense);
-                    let term = |t: usize| selected[own[triangle(s.max(t)) + s.min(t)] as usize] * values[t];
-                    *with_row = with_dense + (0..nodes.len()).map(term).sum::<f64>();
-                    sum += values[s] * (with_dense + *with_row);
+                let with_row = take(&mut covariances, nodes.len());
+                for s in 0..nodes.len() {
+                    let (own, value) = (&own[triangle(s)..][..s + 1], values[s]);
+                    let mut before = dot(&selected[self.pattern.start(nodes[s] as usize)..][..width], dense);
+                    for ((&pair, other), with_row) in own.iter().zip(values).zip(&mut with_row[..s]) {
+                        let covariance = selected[pair as usize];
+                        before += covariance * other;
+                        *with_row += covariance * value;
+                    }
+                    with_row[s] = before + selected[own[s] as usize] * value;
+                    sum += value * (before + with_row[s]);
                 }
                 *variance = sum.max(0.0);
             });

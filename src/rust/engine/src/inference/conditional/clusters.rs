@@ -109,11 +109,15 @@ impl Conditional<'_> {
             cluster.direction.iter().map(|&(other, weight)| weight * covariance(other)).sum()
         };
         let dense: Vec<f64> = (0..self.model.design.width).map(with_direction).collect();
+        let common: Vec<f64> = cluster.direction.iter().map(|entry| with_direction(entry.0)).collect();
         let sd =
-            cluster.direction.iter().map(|&(node, weight)| weight * with_direction(node)).sum::<f64>().sqrt();
+            cluster.direction.iter().zip(&common).map(|(entry, with)| entry.1 * with).sum::<f64>().sqrt();
+        let with_node = |node: usize| {
+            let place = cluster.direction.iter().position(|entry| entry.0 == node);
+            place.map_or_else(|| with_direction(node), |place| common[place])
+        };
         let loading = |&site: &usize| {
-            let sparse: f64 =
-                self.predictor.sparse(site).map(|(node, value)| value * with_direction(node)).sum();
+            let sparse: f64 = self.predictor.sparse(site).map(|(node, value)| value * with_node(node)).sum();
             (dot(self.model.design.dense_row(site), &dense) + sparse) / sd
         };
         cluster.sites.iter().map(loading).collect()

@@ -10,6 +10,8 @@ use crate::Result;
 const BLOCK: usize = 32;
 /// An error in skewness that moves a 95% limit by 0.03 sd.
 const NEGLIGIBLE: f64 = 0.06;
+/// A group is left alone unless the solves are affordable for one in so many of its targets.
+const LEAST_SHARE: usize = 4;
 
 impl Conditional<'_> {
     /// The marginals of the Gaussian approximation itself.
@@ -74,7 +76,7 @@ impl Conditional<'_> {
     }
 
     /// Replaces the skewness by the sum over all sites: for the fixed effects, and for each term, and
-    /// the rows, where a few probes show that it matters and the solves are affordable.
+    /// the rows, where a few probes show that it matters. If not all solves are affordable, the widest go first.
     pub fn complete_skewness(&self, marginals: &mut [Skewed]) -> Result<()> {
         let model = self.model;
         if model.observations.is_quadratic() {
@@ -84,11 +86,11 @@ impl Conditional<'_> {
         let groups: Vec<_> = terms.chain(std::iter::once(self.size()..model.targets())).collect();
         let per_site = model.design.width + model.design.nodes.len() / model.design.len().max(1) + 2;
         let cost = (4 * model.symbolic.factor_len() + 2 * per_site * self.sites()) as f64;
-        let mut affordable = ((4e8 + 4.0 * model.symbolic.flops()) / cost) as usize;
+        let affordable = ((4e8 + 4.0 * model.symbolic.flops()) / cost) as usize;
 
         let mut wanted: Vec<usize> = model.key_targets.iter().copied().take(affordable.max(BLOCK)).collect();
         let mut probed = Vec::new();
-        for group in groups.iter().filter(|group| group.len() <= affordable) {
+        for group in groups.iter().filter(|group| group.len() <= LEAST_SHARE * affordable) {
             let first = wanted.len();
             wanted.extend(probes(group.clone(), marginals));
             probed.push((group, first..wanted.len()));
@@ -96,11 +98,13 @@ impl Conditional<'_> {
         let changes = self.set_exact_skewness(&wanted, marginals)?;
         let mut wanted = Vec::new();
         for (group, probes) in probed {
-            if group.len() <= affordable && changes[probes].iter().any(|change| change.abs() > NEGLIGIBLE) {
-                affordable -= group.len();
+            if changes[probes].iter().any(|change| change.abs() > NEGLIGIBLE) {
                 wanted.extend(group.clone());
             }
         }
+        // To first order a skewness grows in step with the sd.
+        wanted.sort_by(|&a, &b| marginals[b].sd().total_cmp(&marginals[a].sd()));
+        wanted.truncate(affordable);
         self.set_exact_skewness(&wanted, marginals).map(drop)
     }
 
@@ -146,12 +150,17 @@ impl Conditional<'_> {
     }
 }
 
-/// Targets spread over a group's range of sds, so that the choice does not depend on their order.
+/// Targets spread over a group's range of sds, so that the choice does not depend on their order, and the one
+/// that is most skewed already.
 fn probes(group: std::ops::Range<usize>, marginals: &[Skewed]) -> Vec<usize> {
     let mut targets: Vec<usize> = group.collect();
     targets.sort_by(|&a, &b| marginals[a].sd().total_cmp(&marginals[b].sd()));
     let ranks = [0.1, 0.4, 0.7, 0.9, 0.98, 1.0].map(|share| (share * (targets.len() as f64 - 1.0)) as usize);
     let mut chosen: Vec<usize> = ranks.iter().filter_map(|&rank| targets.get(rank).copied()).collect();
+    chosen.extend(
+        targets.iter().max_by(|&&a, &&b| marginals[a].skew().abs().total_cmp(&marginals[b].skew().abs())),
+    );
+    chosen.sort_unstable();
     chosen.dedup();
     chosen
 }

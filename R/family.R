@@ -102,13 +102,14 @@ probability_links <- c("logit", "probit", "cloglog")
 
 apply_link <- function(family, mean) stats::make.link(family$link)$linkfun(mean)
 
-# The "log_density", "cdf" (a matrix of P(Y < y) and P(Y <= y)), "mean" or "sample" of the rows of a bound
-# response. `eta` has the same number of values for each of `rows`, row after row.
+# The "log_density", "cdf" (a matrix of P(Y < y) and P(Y <= y)), "derivatives" (of orders 0 to 3), "mean" or
+# "sample" of a bound response's rows. `eta` has the same number of values for each of `rows`, row after row.
 evaluate_family <- function(observed, parameters, eta, what, rows = seq_along(observed$columns[[1]]),
                             seed = 0) {
   values <- engine("family", threads = 1L, list(
     family = observed$task, response = observed$columns, parameters = as.double(parameters),
     eta = as.double(eta), rows = rows, what = what, seed = seed
   ))
-  if (what == "cdf") matrix(values, ncol = 2L, byrow = TRUE) else values
+  width <- switch(what, cdf = 2L, derivatives = 4L)
+  if (is.null(width)) values else matrix(values, ncol = width, byrow = TRUE)
 }

@@ -59,23 +59,39 @@ fit_observations <- function(observations, control, start = NULL) {
   old <- options(lapwing.max_bytes = control$max_bytes)
   on.exit(options(old))
   model <- build_model(observations, control)
-  task <- list(model = engine_model(model), control = control[c("strategy", "integration", "max_bytes")])
-  model <- without_matrices(model)
-  if (length(start)) task$control$start <- start[vapply(model$hypers, hyper_label, "")]
-  prepared <- now()
-  posterior <- run_on_model(model, "fit", task, control)
-  fit <- list(
-    format_version = 1L, model = model, control = control, posterior = posterior,
-    timings = c(
-      r = prepared - started, engine = now() - prepared,
-      stats::setNames(posterior$timings$seconds, posterior$timings$work)
-    ),
-    factorisations = posterior$timings$calls[posterior$timings$work == "factorisation"]
-  )
-  class(fit) <- "lgm_fit"
+  fit <- fit_pilot(model, control, start)
+  if (!is.null(fit)) model <- with_fitted_anchors(model, fit)
+  while (!is.null(model)) {
+    fit <- fit_model(model, control, start, fit)
+    model <- without_blurring_anchors(model, fit)
+  }
+  fit$timings <- c(r = now() - started - fit$timings[["engine"]], fit$timings)
   refuse_runaway(fit)
   warn_about_trust(fit)
   fit
+}
+
+# A quick fit that shows where anchors should be, if they are wanted. If it fails the model goes without.
+fit_pilot <- function(model, control, start) {
+  model <- with_pilot_anchors(model)
+  if (is.null(model)) return(NULL)
+  control[c("strategy", "integration")] <- list("gaussian", "pilot")
+  tryCatch(fit_model(model, control, start, NULL), lapwing_error = function(e) NULL)
+}
+
+# The work counted includes that of an `earlier` fit.
+fit_model <- function(model, control, start, earlier) {
+  task <- list(model = engine_model(model), control = control[c("strategy", "integration", "max_bytes")])
+  if (length(start)) task$control$start <- start[vapply(model$hypers, hyper_label, "")]
+  started <- now()
+  posterior <- run_on_model(model, "fit", task, control)
+  work <- posterior$timings
+  timings <- c(engine = now() - started, stats::setNames(work$seconds, work$work))
+  structure(class = "lgm_fit", list(
+    format_version = 1L, model = without_matrices(model), control = control, posterior = posterior,
+    timings = timings + (earlier$timings %||% 0),
+    factorisations = sum(work$calls[work$work == "factorisation"], earlier$factorisations)
+  ))
 }
 
 now <- function() as.numeric(Sys.time())

@@ -135,7 +135,10 @@ line_levels <- function(nodes) {
 
 on_line <- list(
   levels = line_levels,
-  design = function(nodes, index, label) line_design(nodes, index[[1L]], label),
+  design = function(nodes, index, label) {
+    design <- line_design(nodes, index[[1L]], label)
+    if (is.null(nodes$anchors)) design else sparse_product(design, through_anchors(nodes$anchors, nodes$size))
+  },
   extend = function(nodes, index, label) {
     reach <- range(0, nodes$size - 1, line_position(nodes, index[[1L]], label))
     before <- ceiling(-reach[1L])
@@ -149,6 +152,7 @@ on_line <- list(
     steps <- rep_len(nodes$step %||% c(at[2L] - at[1L], at[last] - at[last - 1L]), 2L)
     nodes$at <- c(at[1L] - steps[1L] * rev(seq_len(before)), at, at[last] + steps[2L] * seq_len(after))
     nodes[c("size", "old")] <- list(length(nodes$at), before + seq_len(last))
+    if (!is.null(nodes$anchors)) nodes$anchors <- nodes$old[nodes$anchors]
     nodes
   }
 )

@@ -14,9 +14,9 @@ summarise_rows <- function(fit, rows, request, columns = family_columns(rows, re
   targets <- predictor_targets(fit, rows$response)
   if (rows$is_own) return(summarise(fit$posterior, targets, seq_along(targets)))
   if (length(rows$rows) == 0L) return(summarise_link(fit, fit$posterior, integer(), NULL, request))
-  design <- rows_design(rows)
+  design <- rows_design(rows, is_anchored = TRUE)
   found <- engine("match_rows", threads = fit$control$threads, list(
-    rows = design, known = rows_design(c(rows["model"], rows$response[c("parts", "rows")])),
+    rows = design, known = rows_design(c(rows["model"], rows$response[c("parts", "rows")]), TRUE),
     nodes = max(node_offsets(rows$model)), hypers = length(rows$model$hypers)
   ))
   known <- which(found > 0L)

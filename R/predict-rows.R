@@ -104,6 +104,8 @@ rows_values <- function(rows, expression) {
   if (length(values) == 1L) rep(values, length(rows$rows)) else at_data_rows(values, rows)
 }
 
-rows_design <- function(rows) {
-  stack_designs(list(predictor_design(rows$model, rows$parts, length(rows$rows))), rows$model)
+# Anchors serve for one row's marginal, but would understate the spread of a walk's slope between two.
+rows_design <- function(rows, is_anchored = FALSE) {
+  model <- if (is_anchored) rows$model else without_anchors(rows$model)
+  stack_designs(list(predictor_design(model, rows$parts, length(rows$rows))), model)
 }

@@ -10,6 +10,10 @@
 #' is linear between them. An `rw2()` on a grid of over 2,000 points has 1,000 nodes. Predictions beyond the
 #' ends continue the walk.
 #'
+#' With three or more long `rw2()` terms, [lgm()] saves time by reading each from a subset of its nodes,
+#' where the data can show no finer detail. All nodes are still reported. That changes results by about 0.01
+#' posterior sd. A term with `nodes` is always read whole.
+#'
 #' @param x Numbers, dates, times, text that stands for those, or a factor with its levels in order.
 #' @inheritParams iid
 #' @param cyclic Whether the last node neighbours the first. Values wrap round.

@@ -35,6 +35,10 @@ Values on a regular grid get a node at every grid point from the least to the gr
 grid, or it has over 1,000 points and most are unobserved, there are 200 evenly spaced nodes and the walk
 is linear between them. An \code{rw2()} on a grid of over 2,000 points has 1,000 nodes. Predictions beyond the
 ends continue the walk.
+
+With three or more long \code{rw2()} terms, \code{\link[=lgm]{lgm()}} saves time by reading each from a subset of its nodes,
+where the data can show no finer detail. All nodes are still reported. That changes results by about 0.01
+posterior sd. A term with \code{nodes} is always read whole.
 }
 \examples{
 lgm(dist ~ rw2(speed), cars)

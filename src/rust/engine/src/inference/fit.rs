@@ -17,15 +17,16 @@ pub fn fit(task: &Value, monitor: &Monitor) -> Result<Value<'static>> {
         "auto" => Integration::Auto,
         "grid" => Integration::Grid,
         "ccd" => Integration::CentralComposite,
-        "mode" => Integration::Mode,
+        "mode" | "pilot" => Integration::Mode,
         other => return Err(Error::Malformed(format!("no integration is called `{other}`"))),
     };
     let model = Model::read(task, monitor)?;
-    // The integration corrects for a centre that is a little off the mode.
-    let (tolerance, span) = if rule == Integration::Mode { (0.005, 0.03) } else { (0.4, 0.3) };
+    // The integration corrects for a centre that is a little off the mode, and a pilot needs no better.
+    let is_exact = control.text("integration")? == "mode";
+    let (tolerance, span) = if is_exact { (0.005, 0.03) } else { (0.4, 0.3) };
 
     let mut laplace = Approximation::new(&model, Method::Evidence);
-    laplace.is_exact = rule == Integration::Mode;
+    laplace.is_exact = is_exact;
     let start = first_point(&laplace, &control.numbers("start")?)?;
     let guess = start.guess_curvature();
     let mut summit = climb(&laplace, start, guess, tolerance)?;

@@ -6,7 +6,8 @@ anchor_counts <- function(fit) {
 additive_data <- function(rows) {
   grid <- function(x) c(1, 200, ceiling(200 * x[-(1:2)]))
   d <- data.frame(a = grid(runif(rows)), b = rev(grid(runif(rows))), c = sample(grid(rbeta(rows, 1, 2))))
-  transform(d, eta = sin(a / 30) + (b / 200)^2 - cos(c / 50) / 2)
+  d$eta <- sin(d$a / 30) + (d$b / 200)^2 - cos(d$c / 50) / 2
+  d
 }
 
 # Given nodes get no anchors.

@@ -9,6 +9,7 @@ with_pilot_anchors <- function(model) {
   if (length(parts) < 3L || all(lengths(lapply(model$hypers, `[[`, "prior")) == 0L)) return(NULL)
   response <- model$responses[[1L]]
   rows <- length(response$informative)
+  # The rows share a unit of curvature equally, and at this sd that gives the pilot's number of anchors.
   pull <- cbind(0, tabulate(response$informative, length(response$rows)) / rows)
   walks <- lapply(parts, part_evidence, model, pull, sd = 17)
   # The longest walk is eliminated as a band. Against the block's cost stand twice the entries in each row,
@@ -67,7 +68,7 @@ fitted_evidence <- function(fit, parts) {
   response <- fit$model$responses[[1L]]
   observed <- response$observed
   rows <- response$informative
-  hypers <- drop(hyper_points(fit, fit$posterior$design) %*% fit$posterior$design$weights)
+  hypers <- hyper_means(fit)
   eta <- target_means(fit, predictor_targets(fit, response)) + (response$offset %||% 0)
   derivatives <- evaluate_family(observed, hypers[response$hyper_index], eta[rows], "derivatives", rows)
   pull <- matrix(0, length(eta), 2L)
@@ -83,6 +84,6 @@ fitted_evidence <- function(fit, parts) {
 part_evidence <- function(part, model, pull, sd) {
   side <- model$blocks[[part$source]]$sides$main
   nearest <- round(line_position(side$nodes, part$values[[1L]], part$label)) + 1
-  sums <- sparse_times(sparse_transpose(sparse_indicator(nearest, side$nodes$size)), pull)
+  sums <- sparse_times(group_sums(nearest, side$nodes$size, 1), pull)
   walk_evidence(sums[, 1L], sums[, 2L], sd^2 / side$scaling$variance)
 }

@@ -86,7 +86,7 @@ summarise_family <- function(fit, response, posterior, targets, offset, columns,
 # joins their marginals by a Gaussian copula. Where they do not matter it is their mean alone.
 parameter_rule <- function(fit, index, matter) {
   design <- fit$posterior$design
-  centre <- drop(hyper_points(fit, design)[index, , drop = FALSE] %*% design$weights)
+  centre <- hyper_means(fit)[index]
   free <- which(lengths(fit$posterior$hypers[index]) > 0L)
   size <- length(free)
   if (!matter || size == 0L || length(design$weights) == 1L) return(list(parameters = centre, weights = 1))

@@ -51,6 +51,9 @@ free_hypers <- function(fit) which(lengths(fit$posterior$hypers) > 0L)
 # The values of the fit's `design` or `hyper_sample`, with a row for each hyperparameter.
 hyper_points <- function(fit, points) matrix(points$values, length(fit$model$hypers), length(points$weights))
 
+# Every hyperparameter's mean over the integration points.
+hyper_means <- function(fit) drop(hyper_points(fit, fit$posterior$design) %*% fit$posterior$design$weights)
+
 hyper_table <- function(hypers, ...) {
   new_quantities("hyper", vapply(hypers, `[[`, "", "term"), vapply(hypers, `[[`, "", "level"), ...)
 }

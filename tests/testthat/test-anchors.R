@@ -11,10 +11,10 @@ additive_data <- function(rows) {
 }
 
 # Given nodes get no anchors.
-fit_both <- function(d, ...) {
+fit_both <- function(d) {
   list(
-    anchored = lgm(y ~ rw2(a) + rw2(b) + rw2(c), d, ...),
-    whole = lgm(y ~ rw2(a, nodes = 1:200) + rw2(b, nodes = 1:200) + rw2(c, nodes = 1:200), d, ...)
+    anchored = lgm(y ~ rw2(a) + rw2(b) + rw2(c), d),
+    whole = lgm(y ~ rw2(a, nodes = 1:200) + rw2(b, nodes = 1:200) + rw2(c, nodes = 1:200), d)
   )
 }
 

@@ -26,9 +26,8 @@ pub fn corrected_mean(at: &Conditional, marginals: &[Skewed]) -> Vec<f64> {
     moved(&at.x, 1.0, &step)
 }
 
-/// `mean` + d, with d ~ N(0, Sigma). With `is_skewed` it adds Sigma A'(third (e^2 - v) / 6), where e = A d
-/// has variance v. That gives every linear combination its first-order third cumulant, and keeps the
-/// constraints. `stream` gives the generator for the block that starts at a draw.
+/// `mean` + d, with d ~ N(0, Sigma), and with `is_skewed` its bend. `stream` gives the generator for the block
+/// that starts at a draw.
 pub fn transformed(
     at: &Conditional,
     mean: &[f64],
@@ -42,17 +41,7 @@ pub fn transformed(
         let mut deviations = normal::draws(at.size() * width, &mut stream(block.start));
         at.factor.colour(&mut deviations, width);
         if is_skewed {
-            let (mut bend, mut pulls) = (vec![0.0; deviations.len()], vec![0.0; width]);
-            for site in 0..at.sites() {
-                at.predictor.times_many(&deviations, width, site..site + 1, &mut pulls);
-                pulls
-                    .iter_mut()
-                    .for_each(|e| *e = at.thirds[site] * (*e * *e - at.covariance.rows[site]) / 6.0);
-                for (node, value) in at.predictor.entries(site) {
-                    add_scaled(&mut bend[node * width..][..width], value, &pulls);
-                }
-            }
-            at.factor.solve_many(&mut bend, width);
+            let bend = at.bend(&deviations, width);
             add_scaled(&mut deviations, 1.0, &bend);
         }
         let field =

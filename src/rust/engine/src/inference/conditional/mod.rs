@@ -3,7 +3,9 @@
 //! Every approximation replaces site i's likelihood by a Gaussian one,
 //! log g_i = slope_i (eta - eta_i) - precision_i (eta - eta_i)^2 / 2. They differ in how they choose it.
 
+mod bend;
 mod clusters;
+mod completion;
 mod cubature;
 mod full_laplace;
 mod gradient;

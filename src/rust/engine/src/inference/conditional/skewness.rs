@@ -2,16 +2,8 @@
 //! sites of third_i cov(target, eta_i)^3.
 
 use super::Conditional;
-use crate::parallel::{long, map_chunks, CHUNK};
+use crate::parallel::{long, CHUNK};
 use crate::posterior::Skewed;
-use crate::Result;
-
-/// Targets in one solve.
-const BLOCK: usize = 32;
-/// An error in skewness that moves a 95% limit by 0.03 sd.
-const NEGLIGIBLE: f64 = 0.06;
-/// A group is left alone unless the solves are affordable for one in so many of its targets.
-const LEAST_SHARE: usize = 4;
 
 impl Conditional<'_> {
     /// The marginals of the Gaussian approximation itself.
@@ -74,93 +66,4 @@ impl Conditional<'_> {
         };
         long::tabulate_in(self.model.targets(), CHUNK, marginal)
     }
-
-    /// Replaces the skewness by the sum over all sites: for the fixed effects, and for each term, and
-    /// the rows, where a few probes show that it matters. If not all solves are affordable, the widest go first.
-    pub fn complete_skewness(&self, marginals: &mut [Skewed]) -> Result<()> {
-        let model = self.model;
-        if model.observations.is_quadratic() {
-            return Ok(());
-        }
-        let terms = model.field.components.iter().map(|component| component.nodes.clone());
-        let groups: Vec<_> = terms.chain(std::iter::once(self.size()..model.targets())).collect();
-        let per_site = model.design.width + model.design.nodes.len() / model.design.len().max(1) + 2;
-        let cost = (4 * model.symbolic.factor_len() + 2 * per_site * self.sites()) as f64;
-        let affordable = ((4e8 + 4.0 * model.symbolic.flops()) / cost) as usize;
-
-        let mut wanted: Vec<usize> = model.key_targets.iter().copied().take(affordable.max(BLOCK)).collect();
-        let mut probed = Vec::new();
-        for group in groups.iter().filter(|group| group.len() <= LEAST_SHARE * affordable) {
-            let first = wanted.len();
-            wanted.extend(probes(group.clone(), marginals));
-            probed.push((group, first..wanted.len()));
-        }
-        let changes = self.set_exact_skewness(&wanted, marginals)?;
-        let mut wanted = Vec::new();
-        for (group, probes) in probed {
-            if changes[probes].iter().any(|change| change.abs() > NEGLIGIBLE) {
-                wanted.extend(group.clone());
-            }
-        }
-        // To first order a skewness grows in step with the sd.
-        wanted.sort_by(|&a, &b| marginals[b].sd().total_cmp(&marginals[a].sd()));
-        wanted.truncate(affordable);
-        self.set_exact_skewness(&wanted, marginals).map(drop)
-    }
-
-    /// Returns the change in each target's skewness.
-    fn set_exact_skewness(&self, targets: &[usize], marginals: &mut [Skewed]) -> Result<Vec<f64>> {
-        let blocks = map_chunks(targets.len(), BLOCK, |block| match block.len() {
-            1 => self.third_cumulants::<1>(&targets[block]),
-            2..=8 => self.third_cumulants::<8>(&targets[block]),
-            _ => self.third_cumulants::<BLOCK>(&targets[block]),
-        })?;
-        let set = |(&target, cumulant): (&usize, f64)| {
-            let old = marginals[target];
-            marginals[target] = Skewed::from_cumulants([old.mean, old.sd().powi(2), cumulant]);
-            marginals[target].skew() - old.skew()
-        };
-        Ok(targets.iter().zip(blocks.concat()).map(set).collect())
-    }
-
-    /// For up to N targets.
-    fn third_cumulants<const N: usize>(&self, targets: &[usize]) -> Result<Vec<f64>> {
-        self.model.monitor.check()?;
-        let mut columns = long::zeros(self.size() * N);
-        for (k, &target) in targets.iter().enumerate() {
-            self.predictor.add_target(target, self.size(), &mut columns[k..], N);
-        }
-        self.factor.solve_many(&mut columns, N);
-        let parts = map_chunks(self.sites(), CHUNK, |sites| {
-            Ok(pulp::Arch::new().dispatch(
-                #[inline(always)]
-                || {
-                    let (mut sums, mut shared) = ([0.0; N], [0.0; N]);
-                    for site in sites {
-                        self.predictor.times_many(&columns, N, site..site + 1, &mut shared);
-                        sums.iter_mut()
-                            .zip(shared)
-                            .for_each(|(sum, c)| *sum += self.thirds[site] * c * c * c);
-                    }
-                    sums
-                },
-            ))
-        })?;
-        Ok((0..targets.len()).map(|k| parts.iter().map(|sums| sums[k]).sum()).collect())
-    }
-}
-
-/// Targets spread over a group's range of sds, so that the choice does not depend on their order, and the one
-/// that is most skewed already.
-fn probes(group: std::ops::Range<usize>, marginals: &[Skewed]) -> Vec<usize> {
-    let mut targets: Vec<usize> = group.collect();
-    targets.sort_by(|&a, &b| marginals[a].sd().total_cmp(&marginals[b].sd()));
-    let ranks = [0.1, 0.4, 0.7, 0.9, 0.98, 1.0].map(|share| (share * (targets.len() as f64 - 1.0)) as usize);
-    let mut chosen: Vec<usize> = ranks.iter().filter_map(|&rank| targets.get(rank).copied()).collect();
-    chosen.extend(
-        targets.iter().max_by(|&&a, &&b| marginals[a].skew().abs().total_cmp(&marginals[b].skew().abs())),
-    );
-    chosen.sort_unstable();
-    chosen.dedup();
-    chosen
 }

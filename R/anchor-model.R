@@ -15,7 +15,7 @@ with_pilot_anchors <- function(model) {
   # The longest walk is eliminated as a band. Against the block's cost stand twice the entries in each row,
   # and the pilot's own; the constants are from timings.
   observed <- vapply(walks, function(walk) sum(walk$is_observed), 0L)
-  if ((sum(observed) - max(observed))^3 < 1000 * (rows + 400) * length(parts)^2) return(NULL)
+  if ((sum(observed) - max(observed))^3 < 400 * (rows + 1000) * length(parts)^2) return(NULL)
   with_anchors(model, parts, lapply(walks, place_anchors))
 }
 

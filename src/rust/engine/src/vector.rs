@@ -30,9 +30,27 @@ pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     f64::from_bits(bits.min(f64::INFINITY.to_bits()))
 }
 
+/// Runs `work`, which must be `#[inline(always)]`, on the processor's widest instructions.
+#[inline(always)]
+pub fn widely<T>(work: impl FnMut() -> T) -> T {
+    /// pulp would call a closure through a shim that is not always inlined, and so lacks those instructions.
+    struct Work<F>(F);
+
+    impl<T, F: FnMut() -> T> pulp::WithSimd for Work<F> {
+        type Output = T;
+
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(mut self, _: S) -> T {
+            self.0()
+        }
+    }
+
+    pulp::Arch::new().dispatch(Work(work))
+}
+
 /// A pass of its own, so that it runs on the processor's widest instructions.
 pub fn exponentiate(values: &mut [f64]) {
-    pulp::Arch::new().dispatch(
+    widely(
         #[inline(always)]
         || values.iter_mut().for_each(|value| *value = Scalar::exp(*value)),
     );

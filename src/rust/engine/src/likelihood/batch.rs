@@ -8,6 +8,7 @@ use super::family::Family;
 use super::{Density, Likelihood};
 use crate::math::{Dual, Taylor};
 use crate::parallel::{map_chunks, CHUNK};
+use crate::vector::widely;
 use crate::{Error, Result};
 
 /// How many values one vectorised loop covers, whichever rows they belong to.
@@ -134,7 +135,7 @@ impl<F: Family> Evaluator<'_, F> {
             return self.each(rows, eta, out, f);
         }
         let each = values_per_row(rows, eta, out.len())?;
-        let (arch, mut next, mut left) = (pulp::Arch::new(), 0, each);
+        let (mut next, mut left) = (0, each);
         let mut block = [self.rows[rows[0] as usize]; BLOCK];
         for (eta, out) in eta.chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
             let mut filled = 0;
@@ -149,7 +150,10 @@ impl<F: Family> Evaluator<'_, F> {
                 filled += run;
                 (next, left) = if run == left { (next + 1, each) } else { (next, left - run) };
             }
-            arch.dispatch(FlatLoop { rows: &block, eta, out, f: &f });
+            widely(
+                #[inline(always)]
+                || flat_loop(&block, eta, out, &f),
+            );
         }
         Ok(())
     }
@@ -157,23 +161,6 @@ impl<F: Family> Evaluator<'_, F> {
     fn each_row(&self, rows: &[u32], out: &mut [f64], f: impl Fn(F::Row) -> f64) -> Result<()> {
         out.iter_mut().zip(rows).for_each(|(out, &row)| *out = f(self.rows[row as usize]));
         Ok(())
-    }
-}
-
-/// A closure would do, but the compiler does not inline a large one into the wider instruction set.
-struct FlatLoop<'a, R, O, F> {
-    rows: &'a [R],
-    eta: &'a [f64],
-    out: &'a mut [O],
-    f: &'a F,
-}
-
-impl<R: Copy, O, F: Fn(R, f64) -> O> pulp::WithSimd for FlatLoop<'_, R, O, F> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) {
-        flat_loop(self.rows, self.eta, self.out, self.f);
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use faer::{Accum, Mat};
 
+use super::tiles::Tiles;
 use super::unroll::{known, with_slots, with_width};
 use super::{Design, Predictor};
 use crate::latent::LatentField;
@@ -15,11 +16,15 @@ use crate::{Error, Result};
 pub struct Layout {
     pub pattern: Pattern,
     width: usize,
+    /// Where the sites have tiles, they have no pairs.
+    tiles: Option<Tiles>,
     /// The position of each pair (s, t <= s) of each row's sparse slots.
     pairs: Vec<u32>,
     /// Where the pairs of every `CHUNK`th row start.
     chunk_pairs: Vec<usize>,
     to_pattern: Scatter,
+    /// About how many products A'WA takes.
+    pub(super) gram_work: usize,
 }
 
 /// What the selected inverse tells about the targets.
@@ -39,7 +44,7 @@ fn chunk_rows(chunk: usize, len: usize) -> Range<usize> {
 
 /// The number of pairs (s, t <= s) of so many slots.
 #[inline(always)]
-fn triangle(slots: usize) -> usize {
+pub(super) fn triangle(slots: usize) -> usize {
     slots * (slots + 1) / 2
 }
 
@@ -49,56 +54,72 @@ fn row_pairs(design: &Design, row: usize) -> impl Iterator<Item = (u32, u32)> + 
     (0..nodes.len()).flat_map(move |s| nodes[..=s].iter().map(move |&other| (nodes[s], other)))
 }
 
-/// Where the pairs of every `CHUNK`th row start, and last their number.
-fn count_pairs(design: &Design) -> Vec<usize> {
-    let pair_count = |row| triangle(design.slots(row).len());
-    let mut starts = vec![0];
-    for chunk in 0..design.len().div_ceil(CHUNK) {
-        starts.push(starts[chunk] + chunk_rows(chunk, design.len()).map(pair_count).sum::<usize>());
-    }
-    starts
+fn count_pairs(design: &Design, rows: Range<usize>) -> usize {
+    rows.map(|row| triangle(design.slots(row).len())).sum()
+}
+
+/// The rows that have pairs: those after the tiled ones.
+fn paired(design: &Design, tiles: &Option<Tiles>, rows: Range<usize>) -> Range<usize> {
+    rows.start.max(if tiles.is_some() { design.sites } else { 0 }).min(rows.end)..rows.end
 }
 
 impl Layout {
-    /// The pattern of H, unless it would be too large.
-    pub fn find_pattern(design: &Design, field: &LatentField, max_bytes: usize) -> Result<Pattern> {
-        let pairs = count_pairs(design).pop().unwrap_or(0);
-        let entries = pairs + field.size * design.width + field.entries.len();
+    /// The pattern of H, unless it would be too large, and the sites' tiles if they are to have any.
+    pub fn find_pattern(
+        design: &Design,
+        field: &LatentField,
+        max_bytes: usize,
+    ) -> Result<(Pattern, Option<Tiles>)> {
+        let tiles = Tiles::new(design, field.size, count_pairs(design, 0..design.sites));
+        let rows = paired(design, &tiles, 0..design.len());
+        let entries = count_pairs(design, rows.clone()) + field.size * design.width + field.entries.len();
         if 12 * entries > max_bytes || entries > u32::MAX as usize {
             let widest = (0..design.len()).max_by_key(|&row| design.slots(row).len());
             let node = widest.and_then(|row| design.slots(row).last()).map_or(0, |slot| design.nodes[slot]);
             return Err(Error::TooLarge { bytes: 12 * entries, node: node as usize });
         }
         let prior = field.entries.iter().map(|entry| (entry.row, entry.column));
-        let joining = (0..design.len()).filter(|&row| design.slots(row).len() > 1);
-        let observed = joining.flat_map(|row| row_pairs(design, row));
-        Ok(Pattern::with_dense_columns(field.size, design.width, prior.chain(observed)))
+        let tiled = tiles.as_ref().map(Tiles::joined).unwrap_or_default();
+        let joining = rows.filter(|&row| design.slots(row).len() > 1);
+        let observed = joining.flat_map(|row| row_pairs(design, row)).chain(tiled.iter().copied());
+        Ok((Pattern::with_dense_columns(field.size, design.width, prior.chain(observed)), tiles))
     }
 
-    pub fn new(design: &Design, pattern: Pattern) -> Self {
-        let (width, chunk_pairs) = (design.width, count_pairs(design));
+    pub fn new(design: &Design, pattern: Pattern, mut tiles: Option<Tiles>) -> Self {
+        tiles.iter_mut().for_each(|tiles| tiles.locate(&pattern));
+        let rows_of = |chunk: usize| paired(design, &tiles, chunk_rows(chunk, design.len()));
+        let (width, mut chunk_pairs) = (design.width, vec![0]);
+        for chunk in 0..design.len().div_ceil(CHUNK) {
+            chunk_pairs.push(chunk_pairs[chunk] + count_pairs(design, rows_of(chunk)));
+        }
         let mut pairs = vec![0; chunk_pairs[chunk_pairs.len() - 1]];
         let mut rest = pairs.as_mut_slice();
         let jobs = chunk_pairs.windows(2).map(|ends| take(&mut rest, ends[1] - ends[0])).enumerate();
         for_each(jobs, |(chunk, pairs)| {
             let mut pairs = pairs.iter_mut();
-            chunk_rows(chunk, design.len()).flat_map(|row| row_pairs(design, row)).for_each(|(i, j)| {
+            rows_of(chunk).flat_map(|row| row_pairs(design, row)).for_each(|(i, j)| {
                 let position = pattern.position(i as usize, j as usize).unwrap_or_default();
                 pairs.next().into_iter().for_each(|pair| *pair = position as u32);
             });
         });
-        let work = (design.sites * width.min(6) + design.nodes.len()) * width + pairs.len();
-        let to_pattern = Scatter::new(design.sites, pattern.len(), work, |sites, marks| {
-            marks.add_range(0..pattern.start(width));
-            for &node in &design.nodes[design.slots_of(&sites)] {
-                marks.add_range(pattern.start(node as usize)..pattern.start(node as usize) + width);
-            }
-            let chunk = sites.start / CHUNK;
-            pairs[chunk_pairs[chunk]..chunk_pairs[chunk + 1]]
-                .iter()
-                .for_each(|&pair| marks.add(pair as usize));
-        });
-        Self { pattern, width, pairs, chunk_pairs, to_pattern }
+        let gram_work =
+            (design.sites * width.min(6) + design.nodes.len()) * width + count_pairs(design, 0..design.sites);
+        let to_pattern = Scatter::new(
+            paired(design, &tiles, 0..design.sites).len(),
+            pattern.len(),
+            gram_work,
+            |sites, marks| {
+                marks.add_range(0..pattern.start(width));
+                for &node in &design.nodes[design.slots_of(&sites)] {
+                    marks.add_range(pattern.start(node as usize)..pattern.start(node as usize) + width);
+                }
+                let chunk = sites.start / CHUNK;
+                pairs[chunk_pairs[chunk]..chunk_pairs[chunk + 1]]
+                    .iter()
+                    .for_each(|&pair| marks.add(pair as usize));
+            },
+        );
+        Self { pattern, width, tiles, pairs, chunk_pairs, to_pattern, gram_work }
     }
 
     /// An entry of a symmetric matrix given on the pattern, or zero outside it.
@@ -112,6 +133,9 @@ impl Layout {
 
     /// Adds A'WA to a matrix on the pattern, for the sites' precisions.
     pub fn add_gram(&self, predictor: &Predictor, precisions: &[f64], values: &mut [f64]) {
+        if let Some(tiles) = &self.tiles {
+            return tiles.add_gram(precisions, values);
+        }
         self.to_pattern.add_to(values, |sites, values| {
             for chunk in sites.start / CHUNK..sites.end.div_ceil(CHUNK) {
                 let precisions = &precisions[chunk_rows(chunk, sites.end)];
@@ -152,12 +176,20 @@ impl Layout {
         let square: Vec<f64> =
             (0..width * width).map(|k| self.entry(&selected, k / width, k % width)).collect();
         let (mut rows, mut slots) = (long::zeros(design.len()), long::zeros(design.nodes.len()));
-        let mut rest = slots.as_mut_slice();
-        let jobs = rows.chunks_mut(CHUNK).enumerate().map(|(chunk, rows)| {
-            (chunk, rows, take(&mut rest, design.slots_of(&chunk_rows(chunk, design.len())).len()))
+        let (mut later_rows, mut later_slots) = (rows.as_mut_slice(), slots.as_mut_slice());
+        let mut split = |rows: &Range<usize>| {
+            (take(&mut later_rows, rows.len()), take(&mut later_slots, design.slots_of(rows).len()))
+        };
+        if let Some(tiles) = &self.tiles {
+            let (rows, slots) = split(&(0..design.sites));
+            tiles.fill_covariance(&selected, rows, slots);
+        }
+        let jobs = (0..design.len().div_ceil(CHUNK)).map(|chunk| {
+            let rows = paired(design, &self.tiles, chunk_rows(chunk, design.len()));
+            (rows.start, split(&rows))
         });
-        for_each(jobs, |(chunk, rows, slots)| {
-            with_width!(width, self.fill_covariance(predictor, (&square, &selected), chunk, rows, slots));
+        for_each(jobs, |(first, (rows, slots))| {
+            with_width!(width, self.fill_covariance(predictor, (&square, &selected), first, rows, slots));
         });
         Covariance { selected, rows, slots }
     }
@@ -166,17 +198,17 @@ impl Layout {
         &self,
         predictor: &Predictor,
         (square, selected): (&[f64], &[f64]),
-        chunk: usize,
+        first: usize,
         variances: &mut [f64],
         mut covariances: &mut [f64],
     ) {
         let (width, design) = (known::<WIDTH>(self.width), predictor.design);
-        let dense = &design.dense[chunk * CHUNK * width..][..variances.len() * width];
+        let dense = &design.dense[first * width..][..variances.len() * width];
         fill_dense_variances::<WIDTH>(dense, width, square, variances);
-        let mut pairs = &self.pairs[self.chunk_pairs[chunk]..];
+        let mut pairs = &self.pairs[self.chunk_pairs[first / CHUNK]..];
         for (k, variance) in variances.iter_mut().enumerate() {
             let dense = &dense[k * width..][..width];
-            with_slots!(slots = design.slots(chunk * CHUNK + k), {
+            with_slots!(slots = design.slots(first + k), {
                 let (nodes, values) = (&design.nodes[slots.clone()], &predictor.values[slots]);
                 let (own, mut sum);
                 ((own, pairs), sum) = (pairs.split_at(triangle(nodes.len())), *variance);

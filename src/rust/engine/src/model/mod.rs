@@ -2,15 +2,18 @@
 
 mod design;
 mod given;
+mod gram;
 mod layout;
 mod observations;
 mod predictor;
 mod prior_matrix;
+mod tiles;
 mod unroll;
 
 use std::sync::{Arc, Mutex};
 
 pub use design::Design;
+use gram::ScaledGram;
 pub use layout::{Covariance, Layout};
 pub use observations::{Block, Observations, SiteLikelihood};
 pub use predictor::Predictor;
@@ -41,6 +44,7 @@ pub struct Model<'a> {
     pub key_targets: Vec<usize>,
     pub symbolic: Arc<Symbolic>,
     pub monitor: &'a Monitor,
+    scaled_gram: Option<ScaledGram>,
     idle_factors: Mutex<Vec<Factor>>,
 }
 
@@ -89,17 +93,17 @@ impl<'a> Model<'a> {
             let key_rows = model.indices("key_rows", row_count)?;
             // The ordering is serial, so all else is done beside it.
             let analyse = || -> Result<_> {
-                let pattern = Layout::find_pattern(&design, &field, max_bytes)?;
+                let (pattern, tiles) = Layout::find_pattern(&design, &field, max_bytes)?;
                 monitor.check()?;
                 let (symbolic, maps) = join(
                     || Symbolic::new(&pattern, &field.subspace, max_bytes, monitor),
-                    || (PriorMatrix::new(&field, &pattern), Layout::new(&design, pattern.clone())),
+                    || (PriorMatrix::new(&field, &pattern), Layout::new(&design, pattern.clone(), tiles)),
                 );
                 Ok((symbolic?, maps))
             };
             let observe = || Observations::read(&likelihoods, &observed, &design, hypers.len());
             let (analysis, observations) = join(analyse, || field.analyse(monitor).and_then(|()| observe()));
-            let (symbolic, (prior_matrix, layout)) = analysis?;
+            let ((symbolic, (prior_matrix, layout)), observations) = (analysis?, observations?);
             // Each hyperparameter point in flight has a factor, H and its inverse, and some vectors.
             let entries = symbolic.factor_len() + layout.pattern.len();
             let point_bytes = 16 * entries + TARGET_BYTES * (field.size + design.len());
@@ -111,7 +115,8 @@ impl<'a> Model<'a> {
                     .map(|&row| field.size + design.distinct[row as usize] as usize)
                     .collect(),
                 symbolic: Arc::new(symbolic),
-                observations: observations?,
+                scaled_gram: ScaledGram::new(&design, &layout, &observations),
+                observations,
                 idle_factors: Mutex::default(),
                 to_nodes: scatter_to_nodes(&design, field.size),
                 prior_matrix,
@@ -150,6 +155,15 @@ impl<'a> Model<'a> {
     /// Q on H's pattern.
     pub fn prior_precision(&self, prior: &FieldState) -> Vec<f64> {
         self.prior_matrix.on_pattern(&prior.coefficients, &self.layout.pattern)
+    }
+
+    /// H on its pattern, for the sites' `precisions`.
+    pub fn precision(&self, prior: &FieldState, predictor: &Predictor, precisions: &[f64]) -> Vec<f64> {
+        let mut values = self.prior_precision(prior);
+        if !self.scaled_gram.as_ref().is_some_and(|gram| gram.add_to(&mut values, precisions)) {
+            self.layout.add_gram(predictor, precisions, &mut values);
+        }
+        values
     }
 
     /// A factor's memory is reused, since fresh pages cost as much as a small factorisation.

@@ -2,7 +2,7 @@
 
 use super::Shape;
 use crate::math::normal;
-use crate::vector::dot;
+use crate::vector::{dot, widely};
 
 const LANES: usize = 8;
 
@@ -21,23 +21,16 @@ impl Group {
 
     /// N numbers for each lane.
     fn map<const N: usize>(&self, f: &impl Fn(Shape) -> [f64; N]) -> [[f64; LANES]; N] {
-        pulp::Arch::new().dispatch(Mapping(self, f))
-    }
-}
-
-/// As a closure this would not be inlined into the wider instruction set.
-struct Mapping<'a, F>(&'a Group, &'a F);
-
-impl<const N: usize, F: Fn(Shape) -> [f64; N]> pulp::WithSimd for Mapping<'_, F> {
-    type Output = [[f64; LANES]; N];
-
-    #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) -> Self::Output {
-        let mut out = [[0.0; LANES]; N];
-        for lane in 0..LANES {
-            out.iter_mut().zip(self.1(self.0.shape(lane))).for_each(|(out, value)| out[lane] = value);
-        }
-        out
+        widely(
+            #[inline(always)]
+            || {
+                let mut out = [[0.0; LANES]; N];
+                for lane in 0..LANES {
+                    out.iter_mut().zip(f(self.shape(lane))).for_each(|(out, value)| out[lane] = value);
+                }
+                out
+            },
+        )
     }
 }
 

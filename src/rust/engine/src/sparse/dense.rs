@@ -8,6 +8,8 @@ use faer::{Accum, MatMut, MatRef, Par};
 
 use super::lanes::divide_rows;
 
+use crate::vector::widely;
+
 /// Up to this width, plain loops beat calls to dense kernels.
 pub const NARROW: usize = 16;
 /// A block of the trunk is shared among threads above this many multiplications.
@@ -99,10 +101,10 @@ pub fn scale_columns(to: &mut [f64], from: MatRef<f64>, factor: impl Fn(usize) -
 
 /// L D L' of a whole narrow block, in place, with 1/d on the diagonal.
 pub fn factorise_narrow(block: &mut [f64], height: usize) {
-    pulp::Arch::new().dispatch(
+    widely(
         #[inline(always)]
         || {
-            let (mut rest, mut j) = (block, 0);
+            let (mut rest, mut j) = (&mut *block, 0);
             while let Some((column, later)) = rest.split_at_mut_checked(height) {
                 let inverse = 1.0 / column[j];
                 for (k, other) in (j + 1..).zip(later.chunks_exact_mut(height)) {

@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use super::Conditional;
 use crate::math::normal;
 use crate::parallel::{long, map_heavy};
-use crate::vector::add_scaled;
+use crate::vector::{add_scaled, widely};
 use crate::Result;
 
 /// The most draws that are bent at once.
@@ -19,7 +19,7 @@ impl Conditional<'_> {
     /// For `width` draws, at most 32, stored node by node.
     pub fn bend(&self, deviations: &[f64], width: usize) -> Vec<f64> {
         let mut bend = long::zeros(deviations.len());
-        pulp::Arch::new().dispatch(
+        widely(
             #[inline(always)]
             || match width {
                 BLOCK => self.add_pulls(deviations, BLOCK, &mut bend),
@@ -62,7 +62,7 @@ impl Conditional<'_> {
 
     /// The sums of (d^2 - v) times the bend, and times itself.
     fn regression_sums(&self, target: usize, fields: [&[f64]; 2]) -> [f64; 2] {
-        pulp::Arch::new().dispatch(
+        widely(
             #[inline(always)]
             || {
                 let mut lanes = [[0.0; BLOCK]; 2];

@@ -10,7 +10,7 @@ use super::Conditional;
 use crate::math::Scalar;
 use crate::parallel::{long, map_parts};
 use crate::sparse::Lists;
-use crate::vector::{cumulants, dot, largest};
+use crate::vector::{cumulants, dot, largest, widely};
 use crate::Result;
 
 /// The least sd of the common direction, in curvature scales, at which joint tilting matters.
@@ -151,13 +151,10 @@ impl Conditional<'_> {
                 *fourth = (rows[after][3] - rows[before][3]) / (loading * (nodes[after] - nodes[before]));
             }
             let site = JointSite { slope, precision, loading: *loading, remainder, scale };
-            pulp::Arch::new().dispatch(Conditioning {
-                site,
-                nodes,
-                fourths: &fourths,
-                rows,
-                log_ratios: &mut tilted,
-            });
+            widely(
+                #[inline(always)]
+                || site.condition(nodes, &fourths, rows, &mut tilted),
+            );
         }
         tilted.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f64::NEG_INFINITY);
         let log_ratio = tilt_weights(&mut tilted, weights);
@@ -208,24 +205,6 @@ struct JointSite {
     /// The variance of e_i.
     remainder: f64,
     scale: f64,
-}
-
-/// A call of [`JointSite::condition`]. As a closure it would not be inlined into the wider instruction set.
-struct Conditioning<'a> {
-    site: JointSite,
-    nodes: &'a [f64],
-    fourths: &'a [f64],
-    rows: &'a mut [[f64; 4]],
-    log_ratios: &'a mut [f64],
-}
-
-impl pulp::WithSimd for Conditioning<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) {
-        self.site.condition(self.nodes, self.fourths, self.rows, self.log_ratios);
-    }
 }
 
 impl JointSite {

@@ -4,6 +4,7 @@ use super::bend::DRAWS;
 use super::Conditional;
 use crate::parallel::{long, map_chunks, CHUNK};
 use crate::posterior::Skewed;
+use crate::vector::widely;
 use crate::Result;
 
 /// Targets in one solve.
@@ -82,11 +83,11 @@ impl Conditional<'_> {
         }
         self.factor.solve_many(&mut columns, N);
         let parts = map_chunks(self.sites(), CHUNK, |sites| {
-            Ok(pulp::Arch::new().dispatch(
+            Ok(widely(
                 #[inline(always)]
                 || {
                     let (mut sums, mut shared) = ([0.0; N], [0.0; N]);
-                    for site in sites {
+                    for site in sites.clone() {
                         self.predictor.times_many(&columns, N, site..site + 1, &mut shared);
                         sums.iter_mut()
                             .zip(shared)

@@ -5,11 +5,14 @@ use crate::inference::curve::{Curve, Knot};
 use crate::parallel::map_heavy;
 use crate::posterior::Skewed;
 use crate::vector::{dot, moved};
-use crate::Result;
+use crate::{Error, Result};
 
 /// The fall in log density at which a tail is left to extrapolation.
 const DEPTH: f64 = 4.0;
-const MAX_STEPS: usize = 12;
+const MAX_STEPS: usize = 30;
+/// The most that a step's fall may differ from a parabola's. At a cliff, as beside a count of zero, the spline
+/// through a longer step would rise to a false peak.
+const MOST_BEND: f64 = 0.5;
 
 impl Conditional<'_> {
     /// Replaces the marginals of `targets`. The approximation in hand gives the starting points.
@@ -90,17 +93,30 @@ impl Conditional<'_> {
         };
         let (top, top_volume, top_mode, top_rate) = visit(0.0, self.x.clone())?;
         let mut knots = vec![(top, top_volume)];
-        for sign in [-1.0, 1.0] {
+        'sides: for sign in [-1.0, 1.0] {
             let (mut knot, mut mode, mut rate) = (top, top_mode.clone(), top_rate.clone());
+            let mut stride = 1.5f64;
             for _ in 0..MAX_STEPS {
-                let step = sign * (1.5f64).max(0.5 * knot.x.abs());
+                let step = sign * stride;
+                let there = visit(knot.x + step, moved(&mode, step, &rate));
+                let bend =
+                    |next: &Knot| (0.5 * (knot.slope + next.slope) * step + knot.value - next.value).abs();
                 let volume;
-                (knot, volume, mode, rate) = visit(knot.x + step, moved(&mode, step, &rate))?;
+                (knot, volume, mode, rate) = match there {
+                    Ok(there) if bend(&there.0) < MOST_BEND => there,
+                    Err(error) if !error.is_recoverable() => return Err(error),
+                    _ => {
+                        stride *= 0.5;
+                        continue;
+                    }
+                };
+                stride = (1.5 * stride).min((1.5f64).max(0.5 * knot.x.abs()));
                 knots.push((knot, volume));
                 if top.value + top_volume - knot.value - volume > DEPTH {
-                    break;
+                    continue 'sides;
                 }
             }
+            return Err(Error::Numerical("a marginal's tail could not be followed".into()));
         }
         knots.sort_by(|a, b| a.0.x.total_cmp(&b.0.x));
         // The joint density's slope is exact; the determinant's, which is smooth, is differenced.

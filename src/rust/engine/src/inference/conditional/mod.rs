@@ -123,12 +123,9 @@ impl<'a> Conditional<'a> {
     }
 
     fn factorise(&mut self) -> Result<()> {
-        let Model { layout, monitor, .. } = self.model;
-        let values = monitor.time(Work::Assembly, || {
-            let mut values = self.model.prior_precision(&self.prior);
-            layout.add_gram(&self.predictor, &self.precisions, &mut values);
-            values
-        });
+        let Self { model, prior, predictor, precisions, .. } = self;
+        let monitor = model.monitor;
+        let values = monitor.time(Work::Assembly, || model.precision(prior, predictor, precisions));
         monitor.time(Work::Factorisation, || self.factor.factorise(&values, monitor))
     }
 

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::Conditional;
 use crate::math::gauss_hermite;
-use crate::vector::{dot, exponentiate, largest};
+use crate::vector::{dot, exponentiate, largest, widely};
 use crate::Result;
 
 /// Sites that are worked on side by side, in the processor's lanes.
@@ -63,28 +63,23 @@ impl Conditional<'_> {
             eta.extend(rule.0.iter().map(|z| mean + sd * z));
         }
         let kernels = self.likelihood.kernel(sites.iter().copied(), &eta)?;
-        pulp::Arch::new().dispatch(Tilting { at: self, sites, sds: &sds, rule, kernels: &kernels, updates });
+        widely(
+            #[inline(always)]
+            || self.match_moments(sites, &sds, rule, &kernels, updates),
+        );
         Ok(())
     }
-}
 
-/// As a closure this would not be inlined into the wider instruction set.
-struct Tilting<'a> {
-    at: &'a Conditional<'a>,
-    sites: &'a [usize],
-    sds: &'a [f64],
-    rule: &'a (Vec<f64>, Vec<f64>),
-    /// Each site's log-likelihood at the rule's nodes.
-    kernels: &'a [f64],
-    updates: &'a mut [Update],
-}
-
-impl pulp::WithSimd for Tilting<'_> {
-    type Output = ();
-
+    /// `kernels` are each site's log-likelihood at the rule's nodes.
     #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) {
-        let Self { at, sites, sds, rule: (nodes, weights), kernels, updates } = self;
+    fn match_moments(
+        &self,
+        sites: &[usize],
+        sds: &[f64],
+        (nodes, weights): &(Vec<f64>, Vec<f64>),
+        kernels: &[f64],
+        updates: &mut [Update],
+    ) {
         let mut ratios = vec![[0.0; LANES]; nodes.len()];
         for (first, updates) in (0..).step_by(LANES).zip(updates.chunks_mut(LANES)) {
             let ([mut slope, mut precision], mut top) = ([[0.0; LANES]; 2], [f64::NEG_INFINITY; LANES]);
@@ -92,7 +87,7 @@ impl pulp::WithSimd for Tilting<'_> {
                 // Spare lanes repeat the last site.
                 let k = (first + lane).min(sites.len() - 1);
                 (slope[lane], precision[lane]) =
-                    (at.slopes[sites[k]] * sds[k], at.precisions[sites[k]] * sds[k] * sds[k]);
+                    (self.slopes[sites[k]] * sds[k], self.precisions[sites[k]] * sds[k] * sds[k]);
                 ratios
                     .iter_mut()
                     .zip(&kernels[k * nodes.len()..])

@@ -7,7 +7,7 @@ use crate::vector::{dot, squared_distance};
 /// A central composite design without its centre: the axes, and the corners of a fractional
 /// factorial in which no two-way interactions coincide (Sanchez and Sanchez 2005).
 pub fn central_composite(size: usize) -> Vec<Vec<f64>> {
-    let radius = (size as f64 + 2.0).sqrt();
+    let radius = radius(size);
     let (mut walsh, mut pairs) = (Vec::new(), vec![0usize]);
     for candidate in 1usize.. {
         if walsh.len() == size {
@@ -18,14 +18,27 @@ pub fn central_composite(size: usize) -> Vec<Vec<f64>> {
             walsh.push(candidate);
         }
     }
-    let runs = (walsh.last().unwrap_or(&0) + 1).next_power_of_two();
-    let side = radius / (size as f64).sqrt();
-    let corner = |run: usize| {
-        walsh.iter().map(|index| if (index & run).count_ones() % 2 == 0 { side } else { -side }).collect()
-    };
     let on_axis =
         |k: usize| (0..size).map(|axis| f64::from(axis == k / 2) * radius * [1.0, -1.0][k % 2]).collect();
-    (0..runs).map(corner).chain((0..2 * size).map(on_axis)).collect()
+    corners(&walsh).chain((0..2 * size).map(on_axis)).collect()
+}
+
+/// The fewest corners that have a normal's first three moments. Two-way interactions coincide in their values,
+/// but gradients tell those apart.
+pub fn folded(size: usize) -> Vec<Vec<f64>> {
+    corners(&(0..size).map(|k| 2 * k + 1).collect::<Vec<_>>()).collect()
+}
+
+fn radius(size: usize) -> f64 {
+    (size as f64 + 2.0).sqrt()
+}
+
+/// A fractional factorial whose columns are the Walsh functions of these increasing indices.
+fn corners(walsh: &[usize]) -> impl Iterator<Item = Vec<f64>> + '_ {
+    let side = radius(walsh.len()) / (walsh.len() as f64).sqrt();
+    (0..(walsh.last().unwrap_or(&0) + 1).next_power_of_two()).map(move |run| {
+        walsh.iter().map(|index| if (index & run).count_ones() % 2 == 0 { side } else { -side }).collect()
+    })
 }
 
 /// A lattice within the ball that holds about 99.9% of the mass.

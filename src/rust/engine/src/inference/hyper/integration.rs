@@ -18,6 +18,8 @@ const USABLE: f64 = 0.25;
 /// A change of the marginals, in sds, that does not matter.
 const SETTLED: f64 = 0.02;
 const MAX_ROUNDS: usize = 3;
+/// From this size on a central composite design is long, so a shorter one comes first, and two more rounds may follow.
+const MANY: usize = 6;
 /// A surrogate whose sample is less efficient than this is too far from its copula to be believed.
 const LEAST_EFFICIENCY: f64 = 0.3;
 
@@ -73,7 +75,7 @@ pub fn integrate<P: Posterior>(
     let survey_error = survey.error();
     let Survey { mut points, copula, edge_density, .. } = survey;
 
-    let mut surrogate = Surrogate::new(copula.clone(), &points)?;
+    let mut surrogate = Surrogate::new(copula.clone(), &points, None)?;
     let mut estimate = surrogate.integrate(&normals)?;
     let is_sound =
         |estimate: &Estimate| estimate.effective_size() > LEAST_EFFICIENCY * estimate.weights.len() as f64;
@@ -85,6 +87,7 @@ pub fn integrate<P: Posterior>(
         {
             0
         }
+        Integration::Auto if size >= MANY => MAX_ROUNDS + 2,
         Integration::Auto => MAX_ROUNDS,
         _ => 1,
     };
@@ -94,13 +97,14 @@ pub fn integrate<P: Posterior>(
         }
         let proposed = match rule {
             Integration::Grid => design::grid(size),
+            Integration::Auto if round == 0 && size >= MANY => design::folded(size),
             _ if round == 0 && (size > 1 || rule != Integration::Auto) => design::central_composite(size),
             _ => gaps(&base, &estimate, &points, 4 * size),
         };
         let added = evaluate_new(posterior, &base, &points, &proposed)?;
         error = surrogate.error(&added);
         points.extend(added);
-        surrogate = Surrogate::new(base.clone(), &points)?;
+        surrogate = Surrogate::new(base.clone(), &points, Some(&surrogate))?;
         estimate = surrogate.integrate(&normals)?;
         // New points go where the surrogate is weakest, so a fair error there may move nothing.
         if round > 0 && error < 2.0 * USABLE && estimate.copula.shift_from(&base) < settled {
@@ -119,7 +123,7 @@ pub fn integrate<P: Posterior>(
         let proposed = gaps(&estimate.copula, &estimate, &points, 12 * size);
         points.extend(evaluate_new(posterior, &estimate.copula, &points, &proposed)?);
     } else if !is_sound(&estimate) {
-        estimate = Surrogate::new(base, &points[..1])?.integrate(&normals)?;
+        estimate = Surrogate::new(base, &points[..1], None)?.integrate(&normals)?;
     }
     let weights = weights(&estimate, &points.iter().map(|point| &point.theta[..]).collect::<Vec<_>>())?;
     Ok(Integral { points, weights, estimate, error, edge_density })
@@ -166,7 +170,7 @@ fn at_mode<P: Posterior>(
     let points = vec![centre];
     let estimate = match size {
         0 => Estimate { copula, sample: vec![Vec::new()], weights: vec![1.0], log_integral: points[0].value },
-        _ => Surrogate::new(copula, &points)?.integrate(&Rule::new(size))?,
+        _ => Surrogate::new(copula, &points, None)?.integrate(&Rule::new(size))?,
     };
     Ok(Integral { points, weights: vec![1.0], estimate, error: 0.0, edge_density: vec![0.0; size] })
 }

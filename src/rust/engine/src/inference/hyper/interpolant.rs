@@ -2,12 +2,12 @@
 //!
 //! Its kernel is (1 + distance^2 / length^2)^(-1/2), which is less touchy about its length than a Gaussian.
 
-use faer::linalg::solvers::Solve;
-use faer::{Mat, Side};
+use faer::Mat;
 
+use super::symmetric::solve_in_place;
 use crate::parallel::map_each;
-use crate::vector::dot;
-use crate::{Error, Result};
+use crate::vector::{dot, widely};
+use crate::Result;
 
 /// The most equations; later data beyond it give no gradient.
 const MAX_EQUATIONS: usize = 1200;
@@ -30,11 +30,12 @@ pub struct Interpolant {
     /// coordinates and the coefficients of their gradients.
     groups: Vec<[f64; LANES]>,
     inverse_square_length: f64,
+    kernel: usize,
 }
 
 impl Interpolant {
-    /// Over `size` dimensions.
-    pub fn new(size: usize, data: &[Datum]) -> Result<Self> {
+    /// Over `size` dimensions. More data seldom move an `earlier` one's kernel by over a step.
+    pub fn new(size: usize, data: &[Datum], earlier: Option<&Self>) -> Result<Self> {
         let data = &data[..data.len().min(MAX_EQUATIONS)];
         let with_gradient = (MAX_EQUATIONS - data.len()) / size;
         // Where each datum's equations start: that of its value, then perhaps those of its gradient.
@@ -45,18 +46,18 @@ impl Interpolant {
             .copied()
             .collect();
 
-        let fit = |&(square_length, variance): &(f64, f64)| {
+        let fit = |&kernel: &usize| {
+            let (square_length, variance) = KERNELS[kernel];
             let scale = 1.0 / (square_length * size as f64);
-            let factor = gram(data, &starts, scale, variance).llt(Side::Lower).map_err(|_| {
-                Error::Numerical("the hyperparameters' posterior cannot be interpolated".into())
-            })?;
-            let solution = factor.solve(faer::ColRef::from_slice(&observed));
-            let misfit = |k: usize| solution[k] * observed[k] + 2.0 * factor.L()[(k, k)].ln();
+            let (solution, log_det) =
+                solve_in_place(gram(data, &starts, scale, variance).as_mut(), &observed)?;
             let coefficients: Vec<f64> = solution.iter().map(|value| variance * value).collect();
-            Ok(((0..observed.len()).map(misfit).sum::<f64>(), scale, coefficients))
+            Ok((dot(&solution, &observed) + log_det, kernel, scale, coefficients))
         };
-        let (_, inverse_square_length, coefficients) =
-            map_each(&KERNELS, fit)?.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+        let is_near = |kernel: &usize| earlier.is_none_or(|earlier| earlier.kernel.abs_diff(*kernel) <= 1);
+        let kernels: Vec<usize> = (0..KERNELS.len()).filter(is_near).collect();
+        let (_, kernel, inverse_square_length, coefficients) =
+            map_each(&kernels, fit)?.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
 
         let mut groups = vec![[0.0; LANES]; data.len().div_ceil(LANES) * (2 * size + 1)];
         for (k, datum) in data.iter().enumerate() {
@@ -65,30 +66,23 @@ impl Interpolant {
             own.iter().enumerate().for_each(|(part, &value)| group[2 * part][lane] = value);
             datum.at.iter().enumerate().for_each(|(axis, &x)| group[2 * axis + 1][lane] = x);
         }
-        Ok(Self { groups, inverse_square_length })
+        Ok(Self { groups, inverse_square_length, kernel })
     }
 
     pub fn at(&self, x: &[f64]) -> f64 {
-        pulp::Arch::new().dispatch(Evaluation { interpolant: self, x })
+        widely(
+            #[inline(always)]
+            || self.sum_kernels(x),
+        )
     }
-}
-
-/// As a closure this would not be inlined into the wider instruction set.
-struct Evaluation<'a> {
-    interpolant: &'a Interpolant,
-    x: &'a [f64],
-}
-
-impl pulp::WithSimd for Evaluation<'_> {
-    type Output = f64;
 
     #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) -> f64 {
-        let Interpolant { groups, inverse_square_length: scale } = self.interpolant;
+    fn sum_kernels(&self, x: &[f64]) -> f64 {
+        let Self { groups, inverse_square_length: scale, .. } = self;
         let mut sums = [0.0; LANES];
-        for group in groups.chunks_exact(2 * self.x.len() + 1) {
+        for group in groups.chunks_exact(2 * x.len() + 1) {
             let (mut distances, mut along) = ([0.0; LANES], [0.0; LANES]);
-            for (x, pair) in self.x.iter().zip(group[1..].chunks_exact(2)) {
+            for (x, pair) in x.iter().zip(group[1..].chunks_exact(2)) {
                 for lane in 0..LANES {
                     distances[lane] += (x - pair[0][lane]) * (x - pair[0][lane]);
                     along[lane] += (x - pair[0][lane]) * pair[1][lane];
@@ -147,7 +141,7 @@ mod tests {
             let datum =
                 |at: Vec<f64>| Datum { value: value(&at), gradient: gradient(&at), noise: [1e-3; 2], at };
             let data: Vec<Datum> = normal_points(3, count).into_iter().map(datum).collect();
-            let interpolant = Interpolant::new(3, &data).unwrap();
+            let interpolant = Interpolant::new(3, &data, None).unwrap();
             for x in [[0.3, -0.9, 0.5], [-1.1, 0.7, 0.2], [0.8, 1.2, -1.0]] {
                 assert!(
                     (interpolant.at(&x) - value(&x)).abs() < tolerance,

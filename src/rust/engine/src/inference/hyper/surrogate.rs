@@ -79,8 +79,8 @@ impl Anchor {
 }
 
 impl Surrogate {
-    /// The first point is the centre.
-    pub fn new<S>(copula: Copula, points: &[Point<S>]) -> Result<Self> {
+    /// The first point is the centre. An `earlier` surrogate has some of the points.
+    pub fn new<S>(copula: Copula, points: &[Point<S>], earlier: Option<&Self>) -> Result<Self> {
         let (size, top) = (copula.margins.len(), points[0].value);
         let level = top - copula.log_density(&points[0].theta);
         let anchors = points.iter().map(|point| Anchor::new(&copula, point, level, top));
@@ -92,7 +92,8 @@ impl Surrogate {
             gradient: anchor.gradient.clone(),
             noise: NOISE.map(|noise| noise * (1.0 + (anchor.depth.max(0.0) / 4.0).powi(3))),
         };
-        let interpolant = Interpolant::new(size, &anchors.iter().map(datum).collect::<Vec<_>>())?;
+        let data: Vec<Datum> = anchors.iter().map(datum).collect();
+        let interpolant = Interpolant::new(size, &data, earlier.map(|earlier| &earlier.interpolant))?;
         let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 1.0;
         Ok(Self { copula, anchors, interpolant, level, ceiling, top, misses_a_ridge })
     }

@@ -1,7 +1,9 @@
 //! Small dense symmetric matrices.
 
-use faer::linalg::solvers::Solve;
-use faer::{MatMut, MatRef, Side};
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt;
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::{MatMut, MatRef, Par, Side};
 
 use crate::vector::dot;
 use crate::{Error, Result};
@@ -75,11 +77,23 @@ impl Symmetric {
     }
 
     pub fn solve_with_log_det(&self, rhs: &[f64]) -> Result<(Vec<f64>, f64)> {
-        let mut solution = rhs.to_vec();
-        let factor = self.view().llt(Side::Lower).map_err(|_| failure())?;
-        factor.solve_in_place(MatMut::from_column_major_slice_mut(&mut solution, self.size, 1));
-        Ok((solution, (0..self.size).map(|k| 2.0 * factor.L()[(k, k)].ln()).sum()))
+        solve_in_place(
+            MatMut::from_column_major_slice_mut(&mut self.values.clone(), self.size, self.size),
+            rhs,
+        )
     }
+}
+
+/// The solution and the log-determinant for a positive definite lower triangle, which becomes its factor.
+pub fn solve_in_place(mut lower: MatMut<f64>, rhs: &[f64]) -> Result<(Vec<f64>, f64)> {
+    let (size, mut solution) = (lower.nrows(), rhs.to_vec());
+    let mut memory = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
+    let stack = MemStack::new(&mut memory);
+    cholesky_in_place(lower.as_mut(), Default::default(), Par::Seq, stack, Default::default())
+        .map_err(|_| failure())?;
+    let column = MatMut::from_column_major_slice_mut(&mut solution, size, 1);
+    llt::solve::solve_in_place(lower.as_ref(), column, Par::Seq, stack);
+    Ok((solution, (0..size).map(|k| 2.0 * lower[(k, k)].ln()).sum()))
 }
 
 fn failure() -> Error {

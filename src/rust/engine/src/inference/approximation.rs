@@ -78,6 +78,10 @@ impl<'a> Approximation<'a> {
         self.clusters.as_ref()
     }
 
+    pub fn has_walls(&self) -> bool {
+        self.clusters.as_ref().is_some_and(|clusters| clusters.joint.iter().any(|cluster| cluster.is_wall))
+    }
+
     pub fn has_leaves(&self) -> bool {
         self.cubature.as_ref().is_some_and(Cubature::has_leaves)
     }

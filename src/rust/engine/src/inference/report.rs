@@ -33,9 +33,11 @@ pub fn report(
     let marginals: Vec<_> =
         used.iter().map(|(weight, point)| (*weight, &point.state.marginals[..])).collect();
     let points: Vec<_> = used.iter().map(|used| model.user_values(&used.1.theta)).collect();
-    let trends = model.monitor.time(Work::Marginals, || trends(model, &points, &marginals))?;
+    let trends = model
+        .monitor
+        .time(Work::Marginals, || trends(model, &points, &marginals, approximation.has_walls()))?;
     let (marginals, sample) = join(
-        || model.monitor.time(Work::Marginals, || mix(&marginals, model.monitor)),
+        || model.monitor.time(Work::Marginals, || mix(&marginals, approximation.has_walls(), model.monitor)),
         || integral.estimate.sample.iter().flat_map(|theta| model.user_values(theta)).collect::<Vec<_>>(),
     );
     let effective: f64 = used.iter().map(|(weight, point)| weight * point.state.effective_parameters).sum();

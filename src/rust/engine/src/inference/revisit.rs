@@ -12,7 +12,7 @@ use crate::{Result, Value};
 pub struct Revisit<'a> {
     pub weights: Vec<f64>,
     thetas: Vec<Vec<f64>>,
-    approximation: Approximation<'a>,
+    pub approximation: Approximation<'a>,
     centre: State,
 }
 

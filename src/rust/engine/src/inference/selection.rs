@@ -162,6 +162,8 @@ pub fn choose<'a>(
     let measured: Vec<_> =
         ladder.rungs[..last].iter().map(|rung| measure(rung, &ladder.best, covariance)).collect();
     let steady = |rung: usize| match &ladder.rungs[last].0 {
+        // At a wall the Laplace approximation is far too narrow for draws.
+        best if best.has_walls() && rung == 0 => -1.0,
         // Loose clusters bias the evidence in a way that one point cannot show.
         best if best.has_leaves() && best.clusters().is_some_and(|clusters| clusters.are_loose) => 0.0,
         best if best.has_leaves() && rung + 1 == last => COSTLY_STEADY,

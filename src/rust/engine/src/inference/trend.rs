@@ -80,7 +80,12 @@ fn mean_varies(block: &Block, points: &[Vec<f64>]) -> Result<bool> {
 }
 
 /// For each response, `Null` or the trend: its `centre`, its `slopes` and the remainders' `marginals`.
-pub fn trends(model: &Model, points: &[Vec<f64>], marginals: &[(f64, &[Skewed])]) -> Result<Value<'static>> {
+pub fn trends(
+    model: &Model,
+    points: &[Vec<f64>],
+    marginals: &[(f64, &[Skewed])],
+    has_walls: bool,
+) -> Result<Value<'static>> {
     let weights: Vec<f64> = marginals.iter().map(|point| point.0).collect();
     let of_block = |block: &[Block]| {
         let trend = Trend::new(block, points, &weights)?;
@@ -102,7 +107,7 @@ pub fn trends(model: &Model, points: &[Vec<f64>], marginals: &[(f64, &[Skewed])]
         let remainders: Vec<_> =
             weights.iter().zip(&remainders).map(|(&weight, rest)| (weight, &rest[..])).collect();
         Ok(Value::record([
-            ("marginals", mix(&remainders, model.monitor)?),
+            ("marginals", mix(&remainders, has_walls, model.monitor)?),
             ("centre", trend.centre.into()),
             ("slopes", slopes.concat().into()),
         ]))

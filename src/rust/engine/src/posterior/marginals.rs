@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Mixture, Skewed};
+use super::{Mixture, Skewed, Walled};
 use crate::parallel::{for_each, map_chunks, take};
 use crate::vector::add_scaled;
 use crate::{Error, Monitor, Result, Value};
@@ -12,8 +12,9 @@ const CUTS: [f64; 5] = [0.03, 0.17, 0.5, 0.83, 0.97];
 /// One part serves if it misses the kurtosis by less than this, which moves a 95% limit by 0.007 sd.
 const KURTOSIS_TOLERANCE: f64 = 0.1;
 
-/// Mixes the points' marginals by weight, into the form that [`Marginals::read`] takes.
-pub fn mix(points: &[(f64, &[Skewed])], monitor: &Monitor) -> Result<Value<'static>> {
+/// Mixes the points' marginals by weight, into the form that [`Marginals::read`] takes. In a model that
+/// `has_walls`, a strong skewness that the mixing did not cause is taken for a wall's.
+pub fn mix(points: &[(f64, &[Skewed])], has_walls: bool, monitor: &Monitor) -> Result<Value<'static>> {
     let targets = points.first().map_or(0, |point| point.1.len());
     let chunks = map_chunks(targets, (4096 / points.len().max(1)).clamp(32, 256), |targets| {
         monitor.check()?;
@@ -23,7 +24,7 @@ pub fn mix(points: &[(f64, &[Skewed])], monitor: &Monitor) -> Result<Value<'stat
             members.clear();
             members.extend(points.iter().map(|(weight, marginals)| (*weight, marginals[target])));
             let before = parts.len();
-            reduce(&mut members, &mut parts);
+            reduce(&mut members, has_walls, &mut parts);
             counts.push(parts.len() - before);
         }
         Ok((parts, counts))
@@ -58,9 +59,13 @@ fn pool(members: &[(f64, Skewed)]) -> (f64, Skewed, f64) {
     (total, pooled, moments[3] - pooled.moments(centre)[3])
 }
 
-fn reduce(members: &mut [(f64, Skewed)], parts: &mut Vec<(f64, Skewed)>) {
+fn reduce(members: &mut [(f64, Skewed)], has_walls: bool, parts: &mut Vec<(f64, Skewed)>) {
     let (total, pooled, missed) = pool(members);
-    if missed.abs() <= KURTOSIS_TOLERANCE * pooled.sd().powi(4) && pooled.skew().abs() < 1.0 {
+    let is_simple = missed.abs() <= KURTOSIS_TOLERANCE * pooled.sd().powi(4);
+    if let Some(walled) = (is_simple && has_walls).then(|| Walled::new(pooled)).flatten() {
+        return parts.extend(walled.parts());
+    }
+    if is_simple && pooled.skew().abs() < 1.0 {
         return parts.push((1.0, pooled));
     }
     // Members are lined up along the direction in which their means and sds vary together.

@@ -4,7 +4,9 @@ mod marginals;
 mod mixture;
 mod skewed;
 pub mod summaries;
+mod walled;
 
 pub use marginals::{mix, Marginals};
 pub use mixture::Mixture;
 pub use skewed::{Shape, Skewed};
+pub use walled::Walled;

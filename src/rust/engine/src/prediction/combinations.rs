@@ -63,8 +63,8 @@ fn mix_rows(
     let marginals: Vec<_> =
         revisit.weights.iter().zip(&marginals).map(|(&weight, rows)| (weight, &rows[..])).collect();
     Ok(Value::record([
-        ("marginals", mix(&marginals, model.monitor)?),
-        ("trends", trends(model, &points, &marginals)?),
+        ("marginals", mix(&marginals, revisit.approximation.has_walls(), model.monitor)?),
+        ("trends", trends(model, &points, &marginals, revisit.approximation.has_walls())?),
         ("targets", Value::from_indices(rows.distinct.iter().map(|&row| row as usize))),
     ]))
 }

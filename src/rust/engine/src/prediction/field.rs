@@ -41,7 +41,8 @@ pub fn transformed(
         let mut deviations = normal::draws(at.size() * width, &mut stream(block.start));
         at.factor.colour(&mut deviations, width);
         if is_skewed {
-            let bend = at.bend(&deviations, width);
+            let mut bend = at.bend(&deviations, width);
+            at.stop_at_walls(&deviations, width, &mut bend);
             add_scaled(&mut deviations, 1.0, &bend);
         }
         let field =

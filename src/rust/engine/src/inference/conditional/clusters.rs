@@ -25,6 +25,7 @@ pub struct Cluster {
     pub sites: Vec<usize>,
     /// The nodes that all the sites have, with their mean coefficients.
     direction: Vec<(usize, f64)>,
+    pub is_wall: bool,
 }
 
 /// A partition of the sites.
@@ -39,7 +40,7 @@ pub struct Clusters {
 }
 
 impl Conditional<'_> {
-    /// Groups the sites by the node that each follows most closely.
+    /// Finds the walls, and groups the other sites by the node that each follows most closely.
     pub fn clusters(&self) -> Clusters {
         let design = &self.model.design;
         let scale = self.likelihood.curvature_scale(0..self.sites());
@@ -53,7 +54,8 @@ impl Conditional<'_> {
             let is_led = variance > 0.25 * total && total > 0.7 * (LEAST_SPREAD * scale).powi(2);
             is_led.then_some(node as u32)
         };
-        let leaders = long::tabulate(self.sites(), leader);
+        let (mut leaders, walls) = (long::tabulate(self.sites(), leader), self.find_walls());
+        walls.iter().flatten().for_each(|&site| leaders[site] = None);
         let led = leaders.iter().zip(0..).filter_map(|(leader, site)| Some(((*leader)?, site)));
         let groups: Lists<usize> = Lists::by_key(self.size(), led);
         let sort = |nodes: std::ops::Range<usize>| {
@@ -74,7 +76,8 @@ impl Conditional<'_> {
         };
         let sorted = map_parts(self.size(), 512, sort);
         let are_loose = 4 * sorted.iter().map(|part| part.1).sum::<usize>() > self.sites();
-        let joint: Vec<Cluster> = sorted.into_iter().flat_map(|part| part.0).collect();
+        let walls = walls.into_iter().map(|sites| Cluster { is_wall: true, ..self.cluster(sites) });
+        let joint: Vec<Cluster> = sorted.into_iter().flat_map(|part| part.0).chain(walls).collect();
 
         // Neighbours among the single sites share a quadrature rule, so the wide ones are kept together.
         let mut rules = long::tabulate(self.sites(), |site| {
@@ -99,7 +102,7 @@ impl Conditional<'_> {
                 entry.map(|entry| *sum += self.precisions[site].abs() * entry.1).is_some()
             });
         }
-        Cluster { sites, direction }
+        Cluster { sites, direction, is_wall: false }
     }
 
     /// The covariance of each site's predictor with the standardised common direction.
@@ -124,6 +127,9 @@ impl Conditional<'_> {
     }
 
     pub(super) fn tilt_jointly(&self, cluster: &Cluster, updates: &mut [Update]) -> Result<()> {
+        if cluster.is_wall {
+            return self.tilt_wall(cluster, updates);
+        }
         let (sites, loadings) = (cluster.sites.iter().copied(), self.loadings(cluster));
         let scale = self.likelihood.curvature_scale(sites.clone());
         // Far from where the clusters were formed, the e_i may be too large for their expansion.

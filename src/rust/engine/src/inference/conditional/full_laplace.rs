@@ -57,9 +57,7 @@ impl Conditional<'_> {
             leaders.iter().map(|&k| moved(&marginals[k].cumulants(), -1.0, &before[k].cumulants())).collect();
         let mut closeness = vec![0.0; marginals.len()];
         for (&leader, change) in leaders.iter().zip(changes) {
-            let mut with_nodes = vec![0.0; self.size()];
-            self.predictor.add_target(leader, self.size(), &mut with_nodes, 1);
-            let with_nodes = self.solve(with_nodes);
+            let with_nodes = self.covariances_with(leader);
             let with_rows = self.predictor.times(&with_nodes, self.model.design.len());
             for (target, covariance) in with_nodes.iter().chain(&with_rows).enumerate() {
                 let multiple = covariance / self.target_variance(leader);

@@ -102,7 +102,10 @@ impl Conditional<'_> {
 
     /// Three nodes and weights with a site's tilted mean, variance and skewness.
     fn tilted_rule(&self, site: usize) -> [(f64, f64); 3] {
-        let (mean, sd) = (self.eta[site], self.covariance.rows[site].sqrt());
+        // An outer node would lie beyond a wall, whose sites say next to nothing about the hyperparameters.
+        let variance =
+            if self.walled.binary_search(&site).is_ok() { 0.0 } else { self.covariance.rows[site] };
+        let (mean, sd) = (self.eta[site], variance.sqrt());
         let skew = (self.thirds[site] * sd.powi(3)).clamp(-2.0, 2.0);
         let half_width = (3.0 + 0.75 * skew * skew).sqrt();
         let (low, high) = (0.5 * skew - half_width, 0.5 * skew + half_width);

@@ -15,6 +15,7 @@ mod pairs;
 mod propagation;
 mod skewness;
 mod tilt;
+mod walls;
 
 pub use clusters::Clusters;
 pub use cubature::{Cubature, Weighed};
@@ -51,6 +52,9 @@ pub struct Conditional<'a> {
     pub thirds: Vec<f64>,
     /// The step from `x` to the posterior mean, where `x` is the mode.
     pub mode_to_mean: Option<Vec<f64>>,
+    /// Once expectation propagation has run, any walls, and all their sites in increasing order.
+    walls: Vec<clusters::Cluster>,
+    walled: Vec<usize>,
     /// log p(y | hyperparameters)
     pub log_evidence: f64,
     log_normaliser: f64,
@@ -74,6 +78,8 @@ impl<'a> Conditional<'a> {
             precisions: long::zeros(model.design.sites),
             thirds: long::zeros(model.design.sites),
             mode_to_mean: None,
+            walls: Vec::new(),
+            walled: Vec::new(),
             log_evidence: f64::NAN,
             model,
             hypers,
@@ -140,6 +146,13 @@ impl<'a> Conditional<'a> {
     fn solve(&self, mut rhs: Vec<f64>) -> Vec<f64> {
         self.model.monitor.time(Work::Solve, || self.factor.solve(&mut rhs));
         rhs
+    }
+
+    /// A target's covariances with the nodes.
+    fn covariances_with(&self, target: usize) -> Vec<f64> {
+        let mut coefficients = long::zeros(self.size());
+        self.predictor.add_target(target, self.size(), &mut coefficients, 1);
+        self.solve(coefficients)
     }
 
     /// A x at the sites.

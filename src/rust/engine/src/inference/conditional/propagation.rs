@@ -113,6 +113,9 @@ impl<'a> Conditional<'a> {
     /// and plain.
     pub fn propagate(&mut self, tolerance: f64, clusters: &Clusters, is_careful: bool) -> Result<()> {
         self.mode_to_mean = None;
+        self.walls = clusters.joint.iter().filter(|cluster| cluster.is_wall).cloned().collect();
+        self.walled = self.walls.iter().flat_map(|wall| wall.sites.iter().copied()).collect();
+        self.walled.sort_unstable();
         if is_careful {
             // Where a latent mode is about to vanish, the Laplace approximation's variances are far too wide.
             self.drop_negative_precisions()?;
@@ -155,7 +158,10 @@ impl<'a> Conditional<'a> {
         share: f64,
         most_bend: f64,
     ) {
-        let by_others = |site: usize| change[site] - update(site).slope * self.covariance.rows[site];
+        let by_others = |site: usize| match self.walled.binary_search(&site) {
+            Ok(_) => 0.0,
+            Err(_) => change[site] - update(site).slope * self.covariance.rows[site],
+        };
         let bend = |site: usize, precision: f64| {
             (update(site).third * by_others(site))
                 .max(-most_bend * precision.abs())

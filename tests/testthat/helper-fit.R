@@ -52,3 +52,18 @@ grouped_counts <- function(rows = 120, groups = 12) {
   d$v <- eta + rnorm(rows, sd = 0.5)
   d
 }
+
+# The mean, sd and 95% limits of a quantity with `values` on a regular grid that has these log densities.
+grid_summary <- function(values, log_density) {
+  mass <- tapply(exp(log_density - max(log_density)), values, sum)
+  mass <- as.vector(mass / sum(mass))
+  x <- sort(unique(values))
+  mean <- sum(mass * x)
+  limits <- approx(cumsum(mass) - mass / 2, x, c(0.025, 0.975), ties = "ordered")$y
+  c(mean, sqrt(sum(mass * (x - mean)^2)), limits)
+}
+
+expect_summary <- function(row, exact, within) {
+  found <- unlist(row[c("estimate", "std.error", "conf.low", "conf.high")])
+  testthat::expect_lt(max(abs(found - exact) / exact[2] / c(1, 1, 3, 3)), within)
+}

@@ -16,21 +16,6 @@ expect_gradient <- function(fit, method, tolerance) {
   testthat::expect_equal(log_posterior(fit, theta, method)$gradient, differences, tolerance = tolerance)
 }
 
-# The mean, sd and 95% limits of a quantity with `values` on a regular grid that has these log densities.
-grid_summary <- function(values, log_density) {
-  mass <- tapply(exp(log_density - max(log_density)), values, sum)
-  mass <- as.vector(mass / sum(mass))
-  x <- sort(unique(values))
-  mean <- sum(mass * x)
-  limits <- approx(cumsum(mass) - mass / 2, x, c(0.025, 0.975), ties = "ordered")$y
-  c(mean, sqrt(sum(mass * (x - mean)^2)), limits)
-}
-
-expect_summary <- function(row, exact, within) {
-  found <- unlist(row[c("estimate", "std.error", "conf.low", "conf.high")])
-  testthat::expect_lt(max(abs(found - exact) / exact[2] / c(1, 1, 3, 3)), within)
-}
-
 test_that("the gradient is that of the log posterior, for random terms and families", {
   fits <- lapply(
     1:25, function(seed) suppressWarnings(fit_random(random_model(seed, 150), control = at_mode()))

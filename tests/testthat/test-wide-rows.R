@@ -31,13 +31,17 @@ test_that("the estimated skewness of many rows is the sum over all sites", {
   withr::local_seed(2)
   z <- wide_design(1500)
   d <- data.frame(y = rpois(1500, exp(drop(z %*% rnorm(121, sd = 0.4)) - 2)))
-  fit_by <- function(strategy) {
-    lgm(y ~ 0 + generic(design = z, sd = 1), d, poisson(), control = lgm_control(strategy))
-  }
-  rates <- exp(predict(suppressWarnings(fit_by("gaussian")))$estimate)
+  fit_by <- function(formula, strategy) lgm(formula, d, poisson(), control = lgm_control(strategy))
+  formula <- y ~ 0 + generic(design = z, sd = 1)
+  rates <- exp(predict(suppressWarnings(fit_by(formula, "gaussian")))$estimate)
   covariances <- z %*% solve(crossprod(z * sqrt(rates)) + diag(121), t(z))
   exact <- -drop(covariances^3 %*% rates) / diag(covariances)^1.5
-  found <- with(fit_by("simplified_laplace")$posterior, marginals$skew[marginals$ends[row_targets]])
   expect_gt(sqrt(mean(exact^2)), 0.1)
-  expect_lt(sqrt(mean((found - exact)^2)), 0.04)
+  # A long series of next to nothing makes the field large, so that fewer draws are made at once.
+  d$t <- c(1, 15 * 2:1500)
+  for (formula in c(formula, y ~ 0 + generic(design = z, sd = 1) + ar1(t, sd = 1e-3, rho = 0.5))) {
+    posterior <- fit_by(formula, "simplified_laplace")$posterior
+    found <- posterior$marginals$skew[posterior$marginals$ends[posterior$row_targets]]
+    expect_lt(sqrt(mean((found - exact)^2)), 0.04)
+  }
 })

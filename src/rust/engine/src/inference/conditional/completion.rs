@@ -1,16 +1,14 @@
 //! Third cumulants summed over all sites, for the targets where the sites on H's pattern do not suffice.
 
-use super::bend::DRAWS;
+use super::bend::{BLOCK, DRAWS};
 use super::Conditional;
 use crate::parallel::{long, map_chunks, CHUNK};
 use crate::posterior::Skewed;
 use crate::vector::widely;
 use crate::Result;
 
-/// Targets in one solve.
-const BLOCK: usize = 32;
-/// An error in skewness that moves a 95% limit by 0.03 sd.
-const NEGLIGIBLE: f64 = 0.06;
+/// Errors in skewness that move a 95% limit by 0.03 and 0.1 sd. The second is borne where mending is costly.
+const NEGLIGIBLE: [f64; 2] = [0.06, 0.2];
 /// The operations that exact sums may take in any model: for fixed effects, and for other targets.
 const KEY_WORK: f64 = 4e8;
 const OTHER_WORK: f64 = 5e7;
@@ -35,9 +33,10 @@ impl Conditional<'_> {
             probed.push(first..exact.len());
         }
         let cumulants = self.third_cumulants(&exact)?;
+        let negligible = NEGLIGIBLE[usize::from(DRAWS as f64 * cost > KEY_WORK)];
         let matters = |k: usize| {
             let old = marginals[exact[k]];
-            (with_third(old, cumulants[k]).skew() - old.skew()).abs() > NEGLIGIBLE
+            (with_third(old, cumulants[k]).skew() - old.skew()).abs() > negligible
         };
         let wanted = groups.into_iter().zip(probed).filter(|(_, probes)| probes.clone().any(matters));
         let wanted: Vec<usize> = wanted.flat_map(|(group, _)| group).collect();
@@ -66,7 +65,7 @@ impl Conditional<'_> {
     }
 
     fn third_cumulants(&self, targets: &[usize]) -> Result<Vec<f64>> {
-        let blocks = map_chunks(targets.len(), BLOCK, |block| match block.len() {
+        let blocks = map_chunks(targets.len(), self.lanes(), |block| match block.len() {
             1 => self.solve_third_cumulants::<1>(&targets[block]),
             2..=8 => self.solve_third_cumulants::<8>(&targets[block]),
             _ => self.solve_third_cumulants::<BLOCK>(&targets[block]),

@@ -36,3 +36,13 @@ test_that("a full Laplace marginal follows a cliff", {
   ))
   expect_moments(tidy(fit), exact[1], exact[2], 0.01)
 })
+
+test_that("rows on both sides of a separating covariate build one wall", {
+  withr::local_seed(1)
+  d <- data.frame(x = rep(c(-1, 1), 20), y = 0:1)
+  fit <- expect_no_warning(lgm(y ~ 0 + x, d, binomial(), prior = prior_normal(0, 50)))
+  effect <- seq(-5, 300, 0.01)
+  exact <- grid_summary(effect, dnorm(effect, 0, 50, log = TRUE) + 40 * plogis(effect, log.p = TRUE))
+  expect_summary(tidy(fit), exact, 0.02)
+  expect_gt(min(as.data.frame(lgm_draws(fit))$x), 0)
+})

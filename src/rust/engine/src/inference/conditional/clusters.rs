@@ -76,7 +76,7 @@ impl Conditional<'_> {
         };
         let sorted = map_parts(self.size(), 512, sort);
         let are_loose = 4 * sorted.iter().map(|part| part.1).sum::<usize>() > self.sites();
-        let walls = walls.into_iter().map(|sites| Cluster { is_wall: true, ..self.cluster(sites) });
+        let walls = walls.into_iter().map(|sites| self.wall(sites));
         let joint: Vec<Cluster> = sorted.into_iter().flat_map(|part| part.0).chain(walls).collect();
 
         // Neighbours among the single sites share a quadrature rule, so the wide ones are kept together.
@@ -103,6 +103,14 @@ impl Conditional<'_> {
             });
         }
         Cluster { sites, direction, is_wall: false }
+    }
+
+    /// Its direction is its first site's, since the sites' coefficients may have both signs and cancel.
+    fn wall(&self, sites: Vec<usize>) -> Cluster {
+        let Cluster { sites, direction, .. } = self.cluster(sites);
+        let is_shared = |entry: &(usize, f64)| direction.iter().any(|shared| shared.0 == entry.0);
+        let direction = self.predictor.entries(sites[0]).filter(is_shared).collect();
+        Cluster { sites, direction, is_wall: true }
     }
 
     /// The covariance of each site's predictor with the standardised common direction.

@@ -8,7 +8,7 @@ use crate::inference::trend::trends;
 use crate::model::{Design, Model, Predictor};
 use crate::parallel::map_chunks;
 use crate::posterior::{mix, Skewed};
-use crate::vector::{add_scaled, dot};
+use crate::vector::dot;
 use crate::{Error, Monitor, Result, Value};
 
 /// Rows in one solve.
@@ -89,11 +89,7 @@ fn solve_rows(at: &Conditional, marginals: &[Skewed], rows: &Design, is_skewed: 
     let rows = Predictor::new(rows, &at.hypers);
     let means = rows.times(&corrected_mean(at, marginals), rows.design.len());
     map_solved(at, &rows, |block, columns| {
-        let (mut thirds, mut shared) = ([0.0; BLOCK], [0.0; BLOCK]);
-        for site in 0..if is_skewed { at.sites() } else { 0 } {
-            at.predictor.times_many(columns, BLOCK, site..site + 1, &mut shared);
-            add_scaled(&mut thirds, at.thirds[site], &shared.map(|c| c * c * c));
-        }
+        let thirds = if is_skewed { at.sum_third_cumulants(columns) } else { [0.0; BLOCK] };
         let marginal = |(k, row): (usize, usize)| {
             let variance = rows.entries(row).map(|(node, value)| value * columns[node * BLOCK + k]).sum();
             Skewed::from_cumulants([means[row], variance, thirds[k]])

@@ -2,7 +2,7 @@
 
 use super::bend::{BLOCK, DRAWS};
 use super::Conditional;
-use crate::parallel::{long, map_chunks, CHUNK};
+use crate::parallel::{long, map_chunks, map_parts, CHUNK};
 use crate::posterior::Skewed;
 use crate::vector::widely;
 use crate::Result;
@@ -81,22 +81,27 @@ impl Conditional<'_> {
             self.predictor.add_target(target, self.size(), &mut columns[k..], N);
         }
         self.factor.solve_many(&mut columns, N);
-        let parts = map_chunks(self.sites(), CHUNK, |sites| {
-            Ok(widely(
+        Ok(self.sum_third_cumulants::<N>(&columns)[..targets.len()].to_vec())
+    }
+
+    /// Of N combinations, whose covariances with the nodes are in `columns`, node after node.
+    pub fn sum_third_cumulants<const N: usize>(&self, columns: &[f64]) -> [f64; N] {
+        let parts = map_parts(self.sites(), CHUNK, |sites| {
+            widely(
                 #[inline(always)]
                 || {
                     let (mut sums, mut shared) = ([0.0; N], [0.0; N]);
                     for site in sites.clone() {
-                        self.predictor.times_many(&columns, N, site..site + 1, &mut shared);
+                        self.predictor.times_many(columns, N, site..site + 1, &mut shared);
                         sums.iter_mut()
                             .zip(shared)
                             .for_each(|(sum, c)| *sum += self.thirds[site] * c * c * c);
                     }
                     sums
                 },
-            ))
-        })?;
-        Ok((0..targets.len()).map(|k| parts.iter().map(|sums| sums[k]).sum()).collect())
+            )
+        });
+        std::array::from_fn(|k| parts.iter().map(|sums| sums[k]).sum())
     }
 }
 

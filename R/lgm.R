@@ -59,11 +59,12 @@ fit_observations <- function(observations, control, start = NULL) {
   old <- options(lapwing.max_bytes = control$max_bytes)
   on.exit(options(old))
   model <- build_model(observations, control)
-  fit <- fit_pilot(model, control, start)
-  if (!is.null(fit)) model <- with_fitted_anchors(model, fit)
+  walks <- anchorable_walks(model)
+  fit <- fit_pilot(with_pilot_anchors(model, walks), control, start)
+  if (!is.null(fit)) model <- with_fitted_anchors(model, walks, fit)
   while (!is.null(model)) {
     fit <- fit_model(model, control, start, fit)
-    model <- without_blurring_anchors(model, fit)
+    model <- without_blurring_anchors(model, walks, fit)
   }
   fit$timings <- c(r = now() - started - fit$timings[["engine"]], fit$timings)
   refuse_runaway(fit)
@@ -73,7 +74,6 @@ fit_observations <- function(observations, control, start = NULL) {
 
 # A quick fit that shows where anchors should be, if they are wanted. If it fails the model goes without.
 fit_pilot <- function(model, control, start) {
-  model <- with_pilot_anchors(model)
   if (is.null(model)) return(NULL)
   control[c("strategy", "integration")] <- list("gaussian", "pilot")
   tryCatch(fit_model(model, control, start, NULL), lapwing_error = function(e) NULL)

@@ -137,7 +137,7 @@ on_line <- list(
   levels = line_levels,
   design = function(nodes, index, label) {
     design <- line_design(nodes, index[[1L]], label)
-    if (is.null(nodes$anchors)) design else sparse_product(design, through_anchors(nodes$anchors, nodes$size))
+    if (is.null(nodes$anchors)) design else through_anchors(design, nodes$anchors)
   },
   extend = function(nodes, index, label) {
     reach <- range(0, nodes$size - 1, line_position(nodes, index[[1L]], label))

@@ -67,29 +67,8 @@ derived_marginals <- function(fit, index, derive) {
   lapply(seq_along(index), function(k) {
     own <- fit$posterior$hypers[[index[k]]]
     if (is.null(own) || is_unchanged(derived[, k], values[, k])) return(own)
-    sample_marginal(derived[, k], sample$weights / sum(sample$weights))
+    engine("smooth_sample", list(values = derived[, k], weights = sample$weights), threads = 0L)
   })
-}
-
-sample_marginal <- function(values, weights) {
-  mean <- sum(weights * values)
-  sd <- sqrt(sum(weights * (values - mean)^2))
-  # A wide kernel hides the sample's noise, and shrinking the sample first keeps the variance.
-  width <- min(1.4 * sum(weights^2)^0.2, 0.5)
-  shrunk <- mean + sqrt(1 - width^2) * (values - mean)
-  # Mirror images keep the mass that piles against a bound.
-  ends <- range(values)
-  smooth <- stats::density(
-    c(shrunk, 2 * ends[1L] - shrunk, 2 * ends[2L] - shrunk),
-    bw = width * sd, weights = rep(weights / 3, 3L), from = ends[1L], to = ends[2L]
-  )
-  ranking <- order(values)
-  below <- cumsum(weights[ranking]) - weights[ranking] / 2
-  cdf <- stats::approx(values[ranking], below, smooth$x, ties = max)$y
-  # Smoothing beside a bound moves the mean, and a slight tilt moves it back.
-  heights <- smooth$y * exp((mean - stats::weighted.mean(smooth$x, smooth$y)) * (smooth$x - mean) / sd^2)
-  density <- heights / (sum(heights) * diff(smooth$x[1:2]))
-  list(x = smooth$x, density = density, cdf = cdf, mean = mean, sd = sd, mode = smooth$x[which.max(density)])
 }
 
 new_quantities <- function(effect, term, level, ...) {

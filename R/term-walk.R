@@ -93,13 +93,15 @@ walk_scaling <- function(side) {
     eigenvalues <- (2 * sinpi(seq_len(size - 1) / size))^(2 * side$order)
     return(list(variance = sum(1 / eigenvalues) / size, log_det = sum(log(eigenvalues))))
   }
-  # A walk from zero is L z, where L sums `order` times. Project the null space out of its covariance LL'.
-  sums <- function(x) if (side$order == 1L) cumsum(x) else cumsum(cumsum(x))
-  centred <- seq_len(size) - (size + 1) / 2
-  null <- cbind(rep(size^-0.5, size), if (side$order == 2L) centred / sqrt(sum(centred^2)))
-  covariances <- apply(null, 2L, function(u) sums(rev(sums(rev(u)))))
-  unprojected <- cumsum(seq_len(size)^(2 * side$order - 2))
-  variances <- unprojected + rowSums(null * (null %*% crossprod(null, covariances) - 2 * covariances))
-  log_det <- if (side$order == 1L) log(size) else log(size^2 * (size^2 - 1) / 12)
+  # The diagonal of the pseudo-inverse, in the squared distance from the middle.
+  u <- (seq_len(size) - (size + 1) / 2)^2
+  n2 <- size^2
+  variances <- if (side$order == 1L) {
+    ((n2 - 1) / 12 + u) / size
+  } else {
+    curve <- u * (u * ((5 * n2 + 7) / 12 - u / 5) - (111 * n2^2 + 118 * n2 + 251) / 1680)
+    ((n2 - 1) * (3 * n2 + 13) / 960 + curve / (n2 - 1)) / size
+  }
+  log_det <- log(if (side$order == 1L) size else n2 * (n2 - 1) / 12)
   list(variance = geometric_mean(variances), log_det = log_det)
 }

@@ -24,7 +24,7 @@ expect_agreement <- function(fits, summarise) {
 
 test_that("the interpolation through anchors is exact for cubics, and leaves other nodes alone", {
   anchors <- c(3L, 4L, 9L, 11L, 18L, 27L)
-  interpolation <- sparse_to_dense(through_anchors(anchors, 30L))
+  interpolation <- sparse_to_dense(through_anchors(sparse_diagonal(30L), anchors))
   powers <- outer(1:30, 0:3, `^`)
   expect_equal(interpolation %*% powers, powers)
   own <- c(1:2, anchors, 28:30)
@@ -79,20 +79,23 @@ test_that("a walk with sharp features keeps all its nodes", {
 test_that("a fit shows which of its anchors are too far apart", {
   withr::local_seed(4)
   fit <- lgm(y ~ rw2(a) + rw2(b) + rw2(c), transform(additive_data(500), y = rnorm(500, eta, 0.8)))
-  expect_null(without_blurring_anchors(fit$model, fit))
+  walks <- anchorable_walks(fit$model)
+  expect_null(without_blurring_anchors(fit$model, walks, fit))
   coarse <- fit$model
   coarse$blocks[[1]]$sides$main$nodes$anchors <- c(1L, 40L, 80L, 120L, 160L, 200L)
-  mended <- without_blurring_anchors(coarse, fit_model(coarse, fit$control, NULL, NULL))
+  mended <- without_blurring_anchors(coarse, walks, fit_model(coarse, fit$control, NULL, NULL))
   expect_equal(anchor_counts(list(model = mended)), c(0, anchor_counts(fit)[-1]))
 })
 
 test_that("a signal finer than the anchors is noticed where their spacing would pass", {
   withr::local_seed(6)
-  anchors <- seq(1L, 201L, 8L)
+  walk <- list(size = 201, nearest = 1:201, variance = 1e-5, anchors = seq(1L, 201L, 8L))
   noise <- rnorm(201, sd = sqrt(3))
-  evidence <- function(slope) walk_evidence(slope, rep(3, 201), 1e-5)
-  expect_true(are_close_enough(anchors, evidence(noise)))
-  expect_false(are_close_enough(anchors, evidence(noise + 5 * sin(1:201 / 2))))
+  suffice <- function(slope) {
+    engine("survey_walks", list(walks = list(walk), slope = slope, curvature = rep(3, 201)))[[1]]$suffice
+  }
+  expect_equal(suffice(noise), 1L)
+  expect_equal(suffice(noise + 5 * sin(1:201 / 2)), 0L)
 })
 
 test_that("the widest nodes of long binary walks have the skewness that importance sampling finds", {

@@ -41,6 +41,21 @@ test_that("functions of draws and exponentials are really transformed", {
   expect_refused(lgm_derive(exact$fit, a = nothing_here), "`nothing_here`")
 })
 
+test_that("a weighted sample gives the marginal of the distribution that it stands for", {
+  values <- qexp(ppoints(2000), 0.5)
+  weights <- proportions(dgamma(values, 3) / dexp(values, 0.5))
+  found <- engine("smooth_sample", list(values = rev(values), weights = rev(weights)))
+  expect_equal(c(found$mean, found$sd), c(3, sqrt(3)), tolerance = 0.003)
+  expect_lt(max(abs(found$cdf - pgamma(found$x, 3))), 5e-4)
+  expect_equal(sum(found$density) * diff(found$x[1:2]), 1)
+  expect_equal(sum(found$x * found$density) / sum(found$density), 3, tolerance = 0.003)
+  expect_lt(sum(abs(found$density - dgamma(found$x, 3))) * diff(found$x[1:2]), 0.1)
+
+  # A plain kernel estimate would fall to a half at a bound.
+  level <- engine("smooth_sample", list(values = ppoints(2000), weights = rep(1 / 2000, 2000)))
+  expect_gt(min(level$density), 0.75)
+})
+
 test_that("the functions on a marginal match closed forms", {
   exact <- known_gaussian()
   mean <- exact$mean[3]

@@ -2,6 +2,7 @@
 
 mod marginals;
 mod mixture;
+pub mod sample;
 mod skewed;
 pub mod summaries;
 mod walled;

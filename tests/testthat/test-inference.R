@@ -115,6 +115,35 @@ test_that("two variances that only the prior tells apart agree with quadrature",
   for (k in 1:2) expect_summary(tidy(fit, "hyper")[k, ], grid_summary(grid$a, log_density), 0.06)
 })
 
+test_that("a series that may be a constant, with any sd, agrees with quadrature", {
+  # The intercept absorbs a series whose rho is near one, so there the sd has a long spur.
+  sds <- seq(0.005, 20, 0.01)
+  for (seed in c(8, 16)) {
+    set.seed(seed)
+    d <- data.frame(t = 1:40, y = rnorm(40) + 0.3 * (seed %% 3) * sin(1:40 / 7))
+    fit <- lgm(
+      y ~ ar1(t, sd = prior_pc_sd(10), rho = prior_beta(1, 1)), d, family_gaussian(sd = 1),
+      prior_intercept = prior_normal(0, 30)
+    )
+    given_rho <- function(logit) {
+      modes <- eigen(toeplitz(tanh(logit / 2)^(0:39)), symmetric = TRUE)
+      variances <- 1 + outer(modes$values, sds^2)
+      ones <- colSums(modes$vectors)
+      y <- drop(d$y %*% modes$vectors)
+      precision <- colSums(ones^2 / variances) + 1 / 30^2
+      mean <- colSums(ones * y / variances) / precision
+      deviance <- colSums(log(variances) + y^2 / variances) + log(precision) - mean^2 * precision
+      log_density <- dlogis(logit, log = TRUE) + log(0.01) / 10 * sds - deviance / 2
+      data.frame(sd = sds, mean, precision, log_density)
+    }
+    grid <- do.call(rbind, lapply(seq(-8, 14, 0.25), given_rho))
+    expect_summary(tidy(fit, "hyper")[1, ], grid_summary(grid$sd, grid$log_density), 0.06)
+    weights <- proportions(exp(grid$log_density))
+    variance <- sum(weights * (1 / grid$precision + grid$mean^2)) - sum(weights * grid$mean)^2
+    expect_equal(tidy(fit)$std.error[1] / sqrt(variance), 1, tolerance = 0.1)
+  }
+})
+
 test_that("a category without events has its exact marginal among many rows and coefficients", {
   set.seed(5)
   d <- data.frame(f = factor(c(rep(1, 12), sample(2:30, 3000, replace = TRUE))))

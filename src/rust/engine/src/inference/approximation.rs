@@ -6,6 +6,7 @@ use super::conditional::{Clusters, Conditional, Cubature, EXACT, ROUGH, ROUGHLY_
 use super::drift::{Drift, Mode};
 use super::hyper::{Point, Posterior};
 use super::state::{zip_marginals, Correction, State};
+use crate::latent::Component;
 use crate::model::Model;
 use crate::monitor::Work;
 use crate::{Error, Result};
@@ -217,6 +218,12 @@ impl Posterior for Approximation<'_> {
         }
         self.model.monitor.step();
         Ok(value + self.correction.as_ref().map_or(0.0, |correction| correction.value_at(theta)))
+    }
+
+    fn partners(&self) -> Vec<[usize; 2]> {
+        let axis = |hyper: usize| self.model.free.iter().position(|&free| free == hyper);
+        let pairs = self.model.field.components.iter().flat_map(Component::scales_and_shapes);
+        pairs.filter_map(|[scale, shape]| Some([axis(scale)?, axis(shape)?])).collect()
     }
 
     fn budget(&self) -> usize {

@@ -71,6 +71,13 @@ impl Component {
         Ok(())
     }
 
+    /// Its sd, which the second factor has, with each hyperparameter of the other factors.
+    pub fn scales_and_shapes(&self) -> impl Iterator<Item = [usize; 2]> + '_ {
+        let scale = self.factors.get(1).map_or(&[][..], |factor| &factor.hypers);
+        let shapes = self.hypers.iter().filter(|hyper| !scale.contains(hyper));
+        shapes.filter_map(|&shape| Some([*scale.first()?, shape]))
+    }
+
     /// Uses log|A ⊗ B| = rank(B) log|A| + rank(A) log|B|.
     pub(super) fn add_to(&self, state: &mut FieldState, hypers: &[f64], monitor: &Monitor) -> Result<()> {
         let states =

@@ -1,7 +1,7 @@
 //! What is known of theta's posterior: a copula with its marginals and correlation, and a weighted sample.
 
 use super::copula::{Copula, Margin};
-use super::Symmetric;
+use super::{Point, Symmetric};
 use crate::parallel::map_parts;
 use crate::vector::dot;
 
@@ -19,6 +19,14 @@ impl Estimate {
     /// The size of an unweighted sample that would be as precise.
     pub fn effective_size(&self) -> f64 {
         1.0 / dot(&self.weights, &self.weights)
+    }
+
+    /// Whether a point, though not far below the `top`, is much denser than the copula makes it. It then lies on a
+    /// spur, where two coordinates are extreme together, and that is too narrow for a surrogate to weigh.
+    pub fn overlooks<S>(&self, point: &Point<S>, top: f64) -> bool {
+        let excess = point.value - self.log_integral - self.copula.log_density(&point.theta);
+        let depth = top - point.value;
+        depth < 8.0 && excess > (depth - 2.5).max(2.0)
     }
 
     /// What `f` makes of each point of the sample, in a copula's standard coordinates, and its weight.

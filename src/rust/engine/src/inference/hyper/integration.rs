@@ -116,6 +116,8 @@ pub fn integrate<P: Posterior>(
     }
     if !is_sound(&estimate) || surrogate.misses_a_ridge() {
         error = error.max(4.0 * USABLE);
+    } else if points.iter().any(|point| estimate.overlooks(point, points[0].value)) {
+        error = error.max(1.2 * USABLE);
     }
     if rule == Integration::Auto && error > USABLE && posterior.budget() >= 2 * sampling::ROUND {
         estimate = sampling::sample(posterior, base, &points, &hessian, posterior.budget())?;

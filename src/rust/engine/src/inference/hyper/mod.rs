@@ -45,6 +45,12 @@ pub trait Posterior: Sync {
     /// How much each quantity that is being integrated differs between two points, in its own sds.
     fn differences(&self, a: &Self::State, b: &Self::State) -> Vec<f32>;
 
+    /// Pairs of a scale and a coordinate whose rise may free it. A field of long range is nearly a constant, which
+    /// the intercept absorbs, so that its sd may be far larger than at any shorter range.
+    fn partners(&self) -> Vec<[usize; 2]> {
+        Vec::new()
+    }
+
     /// How many evaluations can be spent on sampling.
     fn budget(&self) -> usize;
 

@@ -2,7 +2,8 @@
 //!
 //! Such shapes come from weak data, where evaluations are cheap. Each round draws quasi-random points
 //! from a copula fitted to all earlier ones, and every point is weighted against the mixture of all the
-//! proposals (Cornuet et al. 2012). Gaussians along the ridges cover what a copula leaves out.
+//! proposals (Cornuet et al. 2012). Gaussians cover what a copula leaves out: at first along the ridges, and then
+//! in the tails of the sample, where the limits of intervals and much of the variances are decided.
 
 use super::copula::{Copula, Margin};
 use super::estimate::{score_correlation, Estimate};
@@ -10,16 +11,17 @@ use super::{Point, Posterior, Symmetric};
 use crate::inference::quasi_random::normal_points;
 use crate::math::{normal, LN_SQRT_TAU};
 use crate::parallel::{for_each_chunk, map_chunks, map_heavy};
-use crate::vector::{cumulants, dot, moved, normalise_logs, squared_distance};
+use crate::vector::{cumulants, dot, exponentiate, moved, normalise_logs, squared_distance};
 use crate::Result;
 
-/// Points in a round, in four equal parts: two from the copula, one from it widened, one from the ridges.
+/// Points in a round: three eighths from the copula, one from it widened, and half from the Gaussians.
 pub const ROUND: usize = 256;
 const WIDENING: f64 = 1.4;
-/// Sampling stops at this effective size, where a mean's error is under 0.03 sd.
-const ENOUGH: f64 = 1200.0;
+/// Sampling stops at this effective size, where a mean's error is about 0.02 sd.
+const ENOUGH: f64 = 1000.0;
 
 /// Equal Gaussians around some points.
+#[derive(Clone)]
 struct Beads {
     /// In whitened coordinates.
     centres: Vec<Vec<f64>>,
@@ -39,11 +41,14 @@ impl Beads {
         Ok(Self { centres, colour: whiten.map_eigenvalues(f64::recip)?, whiten, log_height })
     }
 
-    fn log_density(&self, theta: &[f64]) -> f64 {
+    /// A point of the sample that has become a centre is left out of its own density, or it would lose weight.
+    fn density(&self, theta: &[f64]) -> f64 {
         let z = self.whiten.times(theta);
+        let squares = self.centres.iter().map(|centre| squared_distance(&z, centre));
         let mut terms: Vec<f64> =
-            self.centres.iter().map(|centre| -0.5 * squared_distance(&z, centre)).collect();
-        normalise_logs(&mut terms) + self.log_height - (terms.len() as f64).ln()
+            squares.filter(|&square| square > 0.0).map(|square| self.log_height - 0.5 * square).collect();
+        exponentiate(&mut terms);
+        terms.iter().sum::<f64>() / terms.len().max(1) as f64
     }
 }
 
@@ -58,11 +63,11 @@ pub fn sample<P: Posterior>(
     let size = hessian.size;
     let high: Vec<&Point<P::State>> =
         points.iter().filter(|point| point.value > points[0].value - 6.0).collect();
-    let beads = Beads::new(&high.iter().map(|point| &point.theta[..]).collect::<Vec<_>>(), hessian)?;
+    let ridges = Beads::new(&high.iter().map(|point| &point.theta[..]).collect::<Vec<_>>(), hessian)?;
     let evaluate = |theta: &Vec<f64>| -> Result<f64> {
-        let z = beads.whiten.times(theta);
+        let z = ridges.whiten.times(theta);
         let nearest = (0..high.len()).min_by(|&a, &b| {
-            squared_distance(&z, &beads.centres[a]).total_cmp(&squared_distance(&z, &beads.centres[b]))
+            squared_distance(&z, &ridges.centres[a]).total_cmp(&squared_distance(&z, &ridges.centres[b]))
         });
         match (posterior.clamp(theta) == *theta)
             .then(|| posterior.value(theta, &high[nearest.unwrap_or(0)].state))
@@ -74,18 +79,22 @@ pub fn sample<P: Posterior>(
     };
 
     let normals = normal_points(size, budget.max(ROUND));
-    let (mut sample, mut values, mut proposed, mut proposals) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut sample, mut values, mut proposed) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut beads, mut proposals) = (ridges.clone(), Vec::<(Copula, Beads)>::new());
     let mut rounds = normals.chunks_exact(ROUND).peekable();
     loop {
-        let draw = |(k, z): (usize, &Vec<f64>)| match 4 * k / ROUND {
-            0 | 1 => copula.theta(z),
-            2 => copula.theta(&z.iter().map(|z| WIDENING * z).collect::<Vec<_>>()),
-            _ => beads.colour.times(&moved(&beads.centres[(sample.len() + k) / 2 % high.len()], 1.0, z)),
+        let draw = |(k, z): (usize, &Vec<f64>)| match 8 * k / ROUND {
+            0..=2 => copula.theta(z),
+            3 => copula.theta(&z.iter().map(|z| WIDENING * z).collect::<Vec<_>>()),
+            _ => beads.colour.times(&moved(
+                &beads.centres[(sample.len() + k) / 2 % beads.centres.len()],
+                1.0,
+                z,
+            )),
         };
         let drawn: Vec<Vec<f64>> = rounds.next().unwrap_or_default().iter().enumerate().map(draw).collect();
         values.extend(map_heavy(&drawn, evaluate).into_iter().collect::<Result<Vec<_>>>()?);
-        proposals.push(copula);
+        proposals.push((copula, beads));
 
         // Old points need the new proposal's density, and new points that of every proposal.
         let old = sample.len();
@@ -93,10 +102,10 @@ pub fn sample<P: Posterior>(
         proposed.resize(sample.len(), 0.0);
         for_each_chunk(&mut proposed, 32, |first, sums| {
             for ((k, sum), theta) in (first..).zip(sums).zip(&sample[first..]) {
-                let on_ridges = beads.log_density(theta).exp();
-                for copula in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
-                    *sum += 0.5 * copula.density_of_draws(theta, 1.0)
-                        + 0.25 * (copula.density_of_draws(theta, WIDENING) + on_ridges);
+                for (copula, beads) in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
+                    *sum += 0.375 * copula.density_of_draws(theta, 1.0)
+                        + 0.125 * copula.density_of_draws(theta, WIDENING)
+                        + 0.5 * beads.density(theta);
                 }
             }
         });
@@ -111,15 +120,38 @@ pub fn sample<P: Posterior>(
 
         let effective = 1.0 / dot(&weights, &weights);
         let smooth = |axis: usize| {
-            smoothed(&proposals[0].margins[axis], sample.iter().map(|theta| theta[axis]), &weights, effective)
+            smoothed(
+                &proposals[0].0.margins[axis],
+                sample.iter().map(|theta| theta[axis]),
+                &weights,
+                effective,
+            )
         };
-        let margins = map_chunks(proposals[0].margins.len(), 1, |axis| Ok(smooth(axis.start)))?;
+        let margins = map_chunks(proposals[0].0.margins.len(), 1, |axis| Ok(smooth(axis.start)))?;
         let correlation = score_correlation(&margins, &sample, &weights);
         copula = Copula::new(margins, correlation)?;
         if effective > ENOUGH || rounds.peek().is_none() {
             return Ok(Estimate { copula, sample, weights, log_integral });
         }
+        beads = match proposals.len() {
+            1 => ridges.clone(),
+            _ => Beads::new(&in_tails(&copula, &sample, &weights, ROUND / 4), hessian)?,
+        };
     }
+}
+
+/// Points of the sample, evenly spread over its weight in the tails, above all the upper ones.
+fn in_tails<'a>(copula: &Copula, sample: &'a [Vec<f64>], weights: &[f64], count: usize) -> Vec<&'a [f64]> {
+    let beyond =
+        |score: f64| (score.abs().min(4.0) - 1.0).max(0.0).powi(3) * if score > 0.0 { 1.0 } else { 0.3 };
+    let add = |total: &mut f64, (theta, weight): (&Vec<f64>, &f64)| {
+        *total += weight * copula.scores(theta).into_iter().map(beyond).sum::<f64>();
+        Some(*total)
+    };
+    let totals: Vec<f64> = sample.iter().zip(weights).scan(0.0, add).collect();
+    let step = totals[totals.len() - 1] / count as f64;
+    let place = |k: usize| totals.partition_point(|&total| total < (k as f64 + 0.5) * step);
+    (0..count).map(|k| &sample[place(k).min(sample.len() - 1)][..]).collect()
 }
 
 /// A kernel estimate on the scale of the first copula's normal scores, shrunk to keep the sample's variance.

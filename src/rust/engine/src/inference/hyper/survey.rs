@@ -31,9 +31,12 @@ impl<S: Send + Sync> Survey<S> {
         let mut walks =
             map_heavy(&sides, |&side| walk(side, None)).into_iter().collect::<Result<Vec<_>>>()?;
 
-        // A point on another axis's ridge may lie above this one's: there a ridge forks, or bends late.
-        let forks: Vec<(usize, &Point<S>)> =
-            (sides.iter()).filter_map(|&side| Some((side, fork(&walks, side, &tops[side / 2])?))).collect();
+        // A point on another axis's ridge, or in a corner, may lie above this one's: there a ridge forks, or
+        // bends late.
+        let corners = probe_corners(posterior, &walks, &centre)?;
+        let others = || walks.iter().flat_map(|walk| &walk.points).chain(&corners);
+        let fork_of = |&side: &usize| Some((side, fork(&walks, others(), side, &tops[side / 2])?));
+        let forks: Vec<(usize, &Point<S>)> = sides.iter().filter_map(fork_of).collect();
         let branches = map_heavy(&forks, |&(side, from)| Ok((side, walk(side, Some(from))?)));
         for (side, branch) in branches.into_iter().collect::<Result<Vec<_>>>()? {
             walks[side].graft(branch, SIGNS[side % 2]);
@@ -52,7 +55,10 @@ impl<S: Send + Sync> Survey<S> {
             copula: Copula::covering(margins, covariance.correlation(), &paths)?,
             edge_density: walks.chunks(2).zip(&tops).map(edge_density).collect(),
             sensitivities: sensitivities(posterior, &centre, &walks),
-            points: std::iter::once(centre).chain(walks.into_iter().flat_map(|walk| walk.points)).collect(),
+            points: std::iter::once(centre)
+                .chain(walks.into_iter().flat_map(|walk| walk.points))
+                .chain(corners)
+                .collect(),
         })
     }
 
@@ -79,17 +85,39 @@ fn profile<S>(walks: &[Walk<S>], axis: usize, top: &Knot) -> Option<Curve> {
 }
 
 /// The point nearest the centre, on this side of an axis, that lies well above the axis's profile.
-fn fork<'a, S>(walks: &'a [Walk<S>], side: usize, top: &Knot) -> Option<&'a Point<S>> {
+fn fork<'a, S>(
+    walks: &[Walk<S>],
+    points: impl Iterator<Item = &'a Point<S>>,
+    side: usize,
+    top: &Knot,
+) -> Option<&'a Point<S>> {
     let (axis, curve) = (side / 2, profile(walks, side / 2, top)?);
     let distance = |point: &Point<S>| SIGNS[side % 2] * (point.theta[axis] - top.x);
     let is_above = |point: &&Point<S>| {
         distance(point) > 0.0 && point.value > (curve.at(point.theta[axis]).0 + 0.7).max(top.value - 8.0)
     };
-    walks
-        .iter()
-        .flat_map(|walk| &walk.points)
-        .filter(is_above)
-        .min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    points.filter(is_above).min_by(|a, b| distance(a).total_cmp(&distance(b)))
+}
+
+/// Evaluates where a scale and its partner are both in their upper tails, which neither's ridge need come near.
+fn probe_corners<P: Posterior>(
+    posterior: &P,
+    walks: &[Walk<P::State>],
+    centre: &Point<P::State>,
+) -> Result<Vec<Point<P::State>>> {
+    let corner = |[scale, partner]: [usize; 2]| {
+        let off = |point: &&Point<P::State>| (centre.value - point.value - 3.0).abs();
+        let from = walks[2 * partner + 1].points.iter().min_by(|a, b| off(a).total_cmp(&off(b)))?;
+        let knots = &walks[2 * scale + 1].knots;
+        let far = knots.iter().find(|knot| knot.value < centre.value - 4.0).or(knots.last())?.x;
+        let mut theta = from.theta.clone();
+        theta[scale] = far;
+        (from.theta[partner] > centre.theta[partner] + 1.0 && from.theta[scale] < far)
+            .then_some((theta, from))
+    };
+    let corners: Vec<_> = posterior.partners().into_iter().filter_map(corner).collect();
+    let points = map_heavy(&corners, |(theta, from)| posterior.attempt(theta, &from.state));
+    points.into_iter().filter_map(Result::transpose).collect()
 }
 
 fn sensitivities<P: Posterior>(

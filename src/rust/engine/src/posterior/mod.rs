@@ -2,6 +2,7 @@
 
 mod marginals;
 mod mixture;
+mod reduction;
 pub mod sample;
 mod skewed;
 pub mod summaries;

@@ -51,6 +51,9 @@ test_that("a weighted sample gives the marginal of the distribution that it stan
   expect_equal(sum(found$x * found$density) / sum(found$density), 3, tolerance = 0.003)
   expect_lt(sum(abs(found$density - dgamma(found$x, 3))) * diff(found$x[1:2]), 0.1)
 
+  faint <- engine("smooth_sample", list(values = values, weights = proportions(exp(-values^2))))
+  expect_false(is.unsorted(faint$cdf))
+
   # A plain kernel estimate would fall to a half at a bound.
   level <- engine("smooth_sample", list(values = ppoints(2000), weights = rep(1 / 2000, 2000)))
   expect_gt(min(level$density), 0.75)

@@ -66,14 +66,16 @@ fn kernel_sums(places: impl Iterator<Item = (f64, f64)>, sd: f64) -> Vec<f64> {
 
 /// At each of the increasing `x`, with each value of the sample in the middle of its own weight.
 fn distribution(ranked: &[(f64, f64)], x: &[f64]) -> Vec<f64> {
-    let (mut next, mut passed) = (0, 0.0);
+    let (mut next, mut passed, mut reached) = (0, 0.0, 0.0);
     let at = |&x: &f64| {
         while let Some((_, weight)) = ranked.get(next).filter(|point| point.0 <= x) {
             (next, passed) = (next + 1, passed + weight);
         }
         let before = ranked[next.saturating_sub(1)];
         let rise = |after: &(f64, f64)| (x - before.0) / (after.0 - before.0) * (before.1 + after.1);
-        passed + 0.5 * (ranked.get(next).map_or(0.0, rise) - before.1)
+        // Rounding must not make it fall.
+        reached = f64::max(reached, passed + 0.5 * (ranked.get(next).map_or(0.0, rise) - before.1));
+        reached
     };
     x.iter().map(at).collect()
 }

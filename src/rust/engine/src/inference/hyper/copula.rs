@@ -2,7 +2,7 @@
 
 use super::Symmetric;
 use crate::inference::curve::{Curve, Table};
-use crate::math::normal;
+use crate::math::{normal, LN_SQRT_TAU};
 use crate::vector::{dot, largest, moved};
 use crate::Result;
 
@@ -139,16 +139,16 @@ impl Copula {
         self.margins.iter().enumerate().map(|(k, margin)| margin.theta(dot(self.root.row(k), z))).collect()
     }
 
-    /// The density of `theta(z)` when z is normal with sd `width`, exact where the tables are coarse too.
-    pub fn density_of_draws(&self, theta: &[f64], width: f64) -> f64 {
+    /// The density of `theta(z)` when z is normal with each of these sds, exact where the tables are coarse too.
+    pub fn density_of_draws<const N: usize>(&self, theta: &[f64], widths: [f64; N]) -> [f64; N] {
         let z = self.standardise(theta);
-        let factors = self
-            .margins
-            .iter()
-            .zip(theta)
-            .zip(z)
-            .map(|((margin, &theta), z)| margin.stretch(theta) * normal::pdf(z / width) / width);
-        factors.product::<f64>() * (-0.5 * self.log_determinant).exp()
+        let stretch: f64 =
+            self.margins.iter().zip(theta).map(|(margin, &theta)| margin.stretch(theta)).product();
+        widths.map(|width| {
+            let log_normal =
+                -0.5 * (dot(&z, &z) / (width * width) + self.log_determinant) - z.len() as f64 * LN_SQRT_TAU;
+            stretch * log_normal.exp() / width.powi(z.len() as i32)
+        })
     }
 
     pub fn log_density(&self, theta: &[f64]) -> f64 {

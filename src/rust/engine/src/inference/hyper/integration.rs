@@ -1,13 +1,16 @@
 //! Integration over theta, with as many points as the posterior's shape turns out to need.
 
 use super::copula::{Copula, Margin, TABLE_STEPS};
+use super::emulation::emulate;
 use super::estimate::Estimate;
 use super::surrogate::{Rule, Surrogate};
 use super::survey::Survey;
-use super::{climb, curvature, design, sampling, weights::weights, Point, Posterior, Symmetric};
+use super::{
+    climb, curvature, design, evaluate_from_nearest, sampling, weights::weights, Point, Posterior, Symmetric,
+};
 use crate::inference::curve::{Curve, Knot, Table};
-use crate::parallel::{join, map_heavy};
-use crate::vector::{dot, squared_distance};
+use crate::parallel::join;
+use crate::vector::dot;
 use crate::{Error, Result};
 
 const MAX_GRID_SIZE: usize = 6;
@@ -120,10 +123,16 @@ pub fn integrate<P: Posterior>(
         error = error.max(1.2 * USABLE);
     }
     if rule == Integration::Auto && error > USABLE && posterior.budget() >= 2 * sampling::ROUND {
-        estimate = sampling::sample(posterior, base, &points, &hessian, posterior.budget())?;
+        estimate = match emulate(posterior, &base, &mut points, &hessian)? {
+            Some(estimate) => estimate,
+            None => {
+                let estimate = sampling::sample(posterior, &base, &points, &hessian)?;
+                let proposed = gaps(&estimate.copula, &estimate, &points, 12 * size);
+                points.extend(evaluate_new(posterior, &estimate.copula, &points, &proposed)?);
+                estimate
+            }
+        };
         error = 4.0 / estimate.effective_size().sqrt();
-        let proposed = gaps(&estimate.copula, &estimate, &points, 12 * size);
-        points.extend(evaluate_new(posterior, &estimate.copula, &points, &proposed)?);
     } else if !is_sound(&estimate) {
         estimate = Surrogate::new(base, &points[..1], None)?.integrate(&normals)?;
     }
@@ -187,7 +196,7 @@ fn gaps<S>(copula: &Copula, estimate: &Estimate, points: &[Point<S>], count: usi
     design::gaps(&candidates, &taken, count)
 }
 
-/// Evaluates the proposed points that are not beside an old one, each starting from the nearest.
+/// Evaluates the points, proposed in the copula's standard coordinates, that are not beside an old one.
 fn evaluate_new<P: Posterior>(
     posterior: &P,
     copula: &Copula,
@@ -195,14 +204,5 @@ fn evaluate_new<P: Posterior>(
     proposed: &[Vec<f64>],
 ) -> Result<Vec<Point<P::State>>> {
     let taken: Vec<Vec<f64>> = points.iter().map(|point| copula.standardise(&point.theta)).collect();
-    let job = |z: &Vec<f64>| {
-        let distances = taken.iter().map(|other| squared_distance(z, other)).enumerate();
-        let (nearest, distance) = distances.min_by(|a, b| a.1.total_cmp(&b.1))?;
-        (distance > 0.3).then(|| (copula.theta(z), &points[nearest].state))
-    };
-    let jobs: Vec<_> = proposed.iter().filter_map(job).collect();
-    map_heavy(&jobs, |(theta, near)| posterior.attempt(theta, near))
-        .into_iter()
-        .filter_map(Result::transpose)
-        .collect()
+    evaluate_from_nearest(posterior, points, &taken, proposed, 0.3, |z| copula.theta(z))
 }

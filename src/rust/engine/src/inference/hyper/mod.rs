@@ -2,11 +2,13 @@
 //!
 //! Walks along each axis's ridge give first marginals, which a Gaussian copula joins. A smooth
 //! interpolant of what the copula misses, through all values and gradients, completes a surrogate
-//! that is cheap to integrate. Where it fails its own tests, importance sampling takes its place. The
-//! evaluated points are then weighted to match the estimate's moments.
+//! that is cheap to integrate. Where it fails its own tests, importance sampling takes its place: of an
+//! interpolant of the density itself or, if that fails too, of the density. The evaluated points are then
+//! weighted to match the estimate's moments.
 
 mod copula;
 mod design;
+mod emulation;
 mod estimate;
 mod integration;
 mod interpolant;
@@ -24,6 +26,8 @@ pub use integration::{integrate, Integral, Integration};
 pub use mode::{climb, curvature, Curvature, Summit};
 pub use symmetric::Symmetric;
 
+use crate::parallel::map_heavy;
+use crate::vector::squared_distance;
 use crate::Result;
 
 /// A log density over theta, with its gradient.
@@ -58,6 +62,10 @@ pub trait Posterior: Sync {
         theta.iter().zip(self.limits()).map(|(theta, limits)| theta.clamp(limits.0, limits.1)).collect()
     }
 
+    fn contains(&self, theta: &[f64]) -> bool {
+        theta.iter().zip(self.limits()).all(|(theta, limits)| (limits.0..=limits.1).contains(theta))
+    }
+
     /// Evaluates within the limits; `None` where the numerics fail at that point alone.
     fn attempt(&self, theta: &[f64], near: &Self::State) -> Result<Option<Point<Self::State>>> {
         match self.evaluate(&self.clamp(theta), near) {
@@ -80,4 +88,26 @@ impl<S> Point<S> {
     pub fn is_finite(&self) -> bool {
         self.value.is_finite() && self.gradient.iter().all(|slope| slope.is_finite())
     }
+}
+
+/// Evaluates the `proposed` places that are over a `least` squared distance from those `taken` by the `points`,
+/// each starting from the nearest.
+fn evaluate_from_nearest<P: Posterior>(
+    posterior: &P,
+    points: &[Point<P::State>],
+    taken: &[Vec<f64>],
+    proposed: &[Vec<f64>],
+    least: f64,
+    theta: impl Fn(&[f64]) -> Vec<f64>,
+) -> Result<Vec<Point<P::State>>> {
+    let job = |z: &Vec<f64>| {
+        let distances = taken.iter().map(|other| squared_distance(z, other)).enumerate();
+        let (nearest, distance) = distances.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        (distance > least).then(|| (theta(z), &points[nearest].state))
+    };
+    let jobs: Vec<_> = proposed.iter().filter_map(job).collect();
+    map_heavy(&jobs, |(theta, near)| posterior.attempt(theta, near))
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect()
 }

@@ -31,14 +31,18 @@ struct Beads {
 }
 
 impl Beads {
-    fn new(thetas: &[&[f64]], hessian: &Symmetric) -> Result<Self> {
+    fn new<'a>(thetas: impl Iterator<Item = &'a [f64]>, hessian: &Symmetric) -> Result<Self> {
         let mut log_height = 0.0;
         let whiten = hessian.map_eigenvalues(|value| {
             log_height += 0.5 * value.ln() - LN_SQRT_TAU;
             value.sqrt()
         })?;
-        let centres = thetas.iter().map(|theta| whiten.times(theta)).collect();
-        Ok(Self { centres, colour: whiten.map_eigenvalues(f64::recip)?, whiten, log_height })
+        let centres = Vec::new();
+        Ok(Self { centres, colour: whiten.map_eigenvalues(f64::recip)?, whiten, log_height }.around(thetas))
+    }
+
+    fn around<'a>(&self, thetas: impl Iterator<Item = &'a [f64]>) -> Self {
+        Self { centres: thetas.map(|theta| self.whiten.times(theta)).collect(), ..self.clone() }
     }
 
     /// A point of the sample that has become a centre is left out of its own density, or it would lose weight.
@@ -52,96 +56,140 @@ impl Beads {
     }
 }
 
-/// `points` are those evaluated so far, the centre first; `budget` limits the further evaluations.
+/// A growing sample, with the proposals that it came from.
+pub struct Sampler {
+    pub sample: Vec<Vec<f64>>,
+    /// For each point, the sum of the proposals' densities.
+    proposed: Vec<f64>,
+    proposals: Vec<(Copula, Beads)>,
+    normals: Vec<Vec<f64>>,
+    round: usize,
+    /// The first copula, and Gaussians around the high points that had been evaluated then.
+    first: (Copula, Beads),
+}
+
+impl Sampler {
+    /// For up to `rounds` draws of `round` points each. The first of the `points` is the centre.
+    pub fn new<S>(
+        copula: &Copula,
+        points: &[Point<S>],
+        hessian: &Symmetric,
+        round: usize,
+        rounds: usize,
+    ) -> Result<Self> {
+        let ridges = Beads::new(high_points(points).map(|point| &point.theta[..]), hessian)?;
+        let normals = normal_points(hessian.size, round * rounds);
+        let (sample, proposed, proposals) = Default::default();
+        Ok(Self { sample, proposed, proposals, normals, round, first: (copula.clone(), ridges) })
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.sample.len() == self.normals.len()
+    }
+
+    /// Adds a round of points, from proposals that follow the latest estimate, and returns them.
+    pub fn draw(&mut self, latest: Option<&Estimate>) -> &[Vec<f64>] {
+        let (old, (first, ridges)) = (self.sample.len(), &self.first);
+        let copula = latest.map_or(first, |latest| &latest.copula).clone();
+        let beads = match latest {
+            Some(latest) if old >= 2 * ROUND => ridges.around(in_tails(latest, ROUND / 4)),
+            _ => ridges.clone(),
+        };
+        let draw = |(k, z): (usize, &Vec<f64>)| match 8 * k / self.round {
+            0..=2 => copula.theta(z),
+            3 => copula.theta(&z.iter().map(|z| WIDENING * z).collect::<Vec<_>>()),
+            _ => beads.colour.times(&moved(&beads.centres[(old + k) / 2 % beads.centres.len()], 1.0, z)),
+        };
+        self.sample.extend(self.normals[old..].iter().take(self.round).enumerate().map(draw));
+        self.proposals.push((copula, beads));
+
+        // Old points need the new proposal's density, and new points that of every proposal.
+        let Self { sample, proposed, proposals, .. } = self;
+        proposed.resize(sample.len(), 0.0);
+        for_each_chunk(proposed, 32, |first, sums| {
+            for ((k, sum), theta) in (first..).zip(sums).zip(&sample[first..]) {
+                for (copula, beads) in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
+                    let [plain, widened] = copula.density_of_draws(theta, [1.0, WIDENING]);
+                    *sum += 0.375 * plain + 0.125 * widened + 0.5 * beads.density(theta);
+                }
+            }
+        });
+        &sample[old..]
+    }
+
+    /// The sample's weights, and the log of the integral, for a density with these log `values` there.
+    pub fn weigh(&self, values: &[f64]) -> (Vec<f64>, f64) {
+        let log_weight =
+            |(value, &sum): (&f64, &f64)| if sum > 0.0 { value - sum.ln() } else { f64::NEG_INFINITY };
+        let mut weights: Vec<f64> = values.iter().zip(&self.proposed).map(log_weight).collect();
+        // A stray weight or two must not steer the proposal.
+        let mut ranked = weights.clone();
+        let cap = *ranked.select_nth_unstable_by(3, |a, b| b.total_cmp(a)).1 + 1.0;
+        weights.iter_mut().for_each(|weight| *weight = weight.min(cap));
+        let log_integral = normalise_logs(&mut weights) - (self.round as f64).ln();
+        (weights, log_integral)
+    }
+
+    pub fn estimate(&self, values: &[f64]) -> Result<Estimate> {
+        let (weights, log_integral) = self.weigh(values);
+        let (effective, old) = (1.0 / dot(&weights, &weights), &self.first.0.margins);
+        let smooth = |axis: usize| {
+            smoothed(&old[axis], self.sample.iter().map(|theta| theta[axis]), &weights, effective)
+        };
+        let margins = map_chunks(old.len(), 1, |axis| Ok(smooth(axis.start)))?;
+        let correlation = score_correlation(&margins, &self.sample, &weights);
+        Ok(Estimate {
+            copula: Copula::new(margins, correlation)?,
+            sample: self.sample.clone(),
+            weights,
+            log_integral,
+        })
+    }
+}
+
+/// Those not far below the first.
+fn high_points<S>(points: &[Point<S>]) -> impl Iterator<Item = &Point<S>> {
+    points.iter().filter(|point| point.value > points[0].value - 6.0)
+}
+
+/// Samples the posterior itself, within its budget. `points` are those evaluated so far, the centre first.
 pub fn sample<P: Posterior>(
     posterior: &P,
-    mut copula: Copula,
+    copula: &Copula,
     points: &[Point<P::State>],
     hessian: &Symmetric,
-    budget: usize,
 ) -> Result<Estimate> {
-    let size = hessian.size;
-    let high: Vec<&Point<P::State>> =
-        points.iter().filter(|point| point.value > points[0].value - 6.0).collect();
-    let ridges = Beads::new(&high.iter().map(|point| &point.theta[..]).collect::<Vec<_>>(), hessian)?;
+    let mut sampler = Sampler::new(copula, points, hessian, ROUND, (posterior.budget() / ROUND).max(1))?;
+    let ridges = sampler.first.1.clone();
     let evaluate = |theta: &Vec<f64>| -> Result<f64> {
         let z = ridges.whiten.times(theta);
-        let nearest = (0..high.len()).min_by(|&a, &b| {
-            squared_distance(&z, &ridges.centres[a]).total_cmp(&squared_distance(&z, &ridges.centres[b]))
-        });
-        match (posterior.clamp(theta) == *theta)
-            .then(|| posterior.value(theta, &high[nearest.unwrap_or(0)].state))
-        {
+        let distances = ridges.centres.iter().map(|centre| squared_distance(&z, centre));
+        let nearest = distances.zip(high_points(points)).min_by(|a, b| a.0.total_cmp(&b.0));
+        let near = &nearest.map_or(&points[0], |nearest| nearest.1).state;
+        match posterior.contains(theta).then(|| posterior.value(theta, near)) {
             Some(Ok(value)) if value.is_finite() => Ok(value),
             Some(Err(error)) if !error.is_recoverable() => Err(error),
             _ => Ok(f64::NEG_INFINITY),
         }
     };
-
-    let normals = normal_points(size, budget.max(ROUND));
-    let (mut sample, mut values, mut proposed) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut beads, mut proposals) = (ridges.clone(), Vec::<(Copula, Beads)>::new());
-    let mut rounds = normals.chunks_exact(ROUND).peekable();
+    let (mut values, mut latest) = (Vec::new(), None);
     loop {
-        let draw = |(k, z): (usize, &Vec<f64>)| match 8 * k / ROUND {
-            0..=2 => copula.theta(z),
-            3 => copula.theta(&z.iter().map(|z| WIDENING * z).collect::<Vec<_>>()),
-            _ => beads.colour.times(&moved(
-                &beads.centres[(sample.len() + k) / 2 % beads.centres.len()],
-                1.0,
-                z,
-            )),
-        };
-        let drawn: Vec<Vec<f64>> = rounds.next().unwrap_or_default().iter().enumerate().map(draw).collect();
-        values.extend(map_heavy(&drawn, evaluate).into_iter().collect::<Result<Vec<_>>>()?);
-        proposals.push((copula, beads));
-
-        // Old points need the new proposal's density, and new points that of every proposal.
-        let old = sample.len();
-        sample.extend(drawn);
-        proposed.resize(sample.len(), 0.0);
-        for_each_chunk(&mut proposed, 32, |first, sums| {
-            for ((k, sum), theta) in (first..).zip(sums).zip(&sample[first..]) {
-                for (copula, beads) in &proposals[if k < old { proposals.len() - 1 } else { 0 }..] {
-                    *sum += 0.375 * copula.density_of_draws(theta, 1.0)
-                        + 0.125 * copula.density_of_draws(theta, WIDENING)
-                        + 0.5 * beads.density(theta);
-                }
-            }
-        });
-        let log_weight =
-            |(value, &sum): (&f64, &f64)| if sum > 0.0 { value - sum.ln() } else { f64::NEG_INFINITY };
-        let mut weights: Vec<f64> = values.iter().zip(&proposed).map(log_weight).collect();
-        // A stray weight or two must not steer the proposal.
-        let mut ranked = weights.clone();
-        let cap = *ranked.select_nth_unstable_by(3, |a, b| b.total_cmp(a)).1 + 1.0;
-        weights.iter_mut().for_each(|weight| *weight = weight.min(cap));
-        let log_integral = normalise_logs(&mut weights) - (ROUND as f64).ln();
-
-        let effective = 1.0 / dot(&weights, &weights);
-        let smooth = |axis: usize| {
-            smoothed(
-                &proposals[0].0.margins[axis],
-                sample.iter().map(|theta| theta[axis]),
-                &weights,
-                effective,
-            )
-        };
-        let margins = map_chunks(proposals[0].0.margins.len(), 1, |axis| Ok(smooth(axis.start)))?;
-        let correlation = score_correlation(&margins, &sample, &weights);
-        copula = Copula::new(margins, correlation)?;
-        if effective > ENOUGH || rounds.peek().is_none() {
-            return Ok(Estimate { copula, sample, weights, log_integral });
+        values.extend(
+            map_heavy(sampler.draw(latest.as_ref()), evaluate).into_iter().collect::<Result<Vec<_>>>()?,
+        );
+        let estimate = sampler.estimate(&values)?;
+        if estimate.effective_size() > ENOUGH || sampler.is_spent() {
+            return Ok(estimate);
         }
-        beads = match proposals.len() {
-            1 => ridges.clone(),
-            _ => Beads::new(&in_tails(&copula, &sample, &weights, ROUND / 4), hessian)?,
-        };
+        latest = Some(estimate);
     }
 }
 
 /// Points of the sample, evenly spread over its weight in the tails, above all the upper ones.
-fn in_tails<'a>(copula: &Copula, sample: &'a [Vec<f64>], weights: &[f64], count: usize) -> Vec<&'a [f64]> {
+fn in_tails(
+    Estimate { copula, sample, weights, .. }: &Estimate,
+    count: usize,
+) -> impl Iterator<Item = &[f64]> {
     let beyond =
         |score: f64| (score.abs().min(4.0) - 1.0).max(0.0).powi(3) * if score > 0.0 { 1.0 } else { 0.3 };
     let add = |total: &mut f64, (theta, weight): (&Vec<f64>, &f64)| {
@@ -150,8 +198,8 @@ fn in_tails<'a>(copula: &Copula, sample: &'a [Vec<f64>], weights: &[f64], count:
     };
     let totals: Vec<f64> = sample.iter().zip(weights).scan(0.0, add).collect();
     let step = totals[totals.len() - 1] / count as f64;
-    let place = |k: usize| totals.partition_point(|&total| total < (k as f64 + 0.5) * step);
-    (0..count).map(|k| &sample[place(k).min(sample.len() - 1)][..]).collect()
+    let place = move |k: usize| totals.partition_point(|&total| total < (k as f64 + 0.5) * step);
+    (0..count).map(move |k| &sample[place(k).min(sample.len() - 1)][..])
 }
 
 /// A kernel estimate on the scale of the first copula's normal scores, shrunk to keep the sample's variance.

@@ -2,14 +2,20 @@
 
 use super::copula::{Copula, Margin};
 use super::estimate::{score_correlation, Estimate, SHARE};
-use super::interpolant::{Datum, Interpolant};
+use super::interpolant::{Datum, Interpolant, Kernel};
 use super::{Point, Symmetric};
 use crate::inference::curve::Curve;
 use crate::inference::quasi_random::normal_points;
-use crate::parallel::{join, map_parts};
+use crate::parallel::{join, map_each, map_parts};
 use crate::vector::{dot, largest, moved, normalise_logs};
-use crate::Result;
+use crate::{Error, Result};
 
+/// The likeliest is taken.
+const KERNELS: [Kernel; 3] = [
+    Kernel { square_length: 12.0, variance: 30.0, local: 1.0 },
+    Kernel { square_length: 4.0, variance: 10.0, local: 1.0 },
+    Kernel { square_length: 1.0, variance: 10.0, local: 1.0 },
+];
 /// The error allowed for in values and gradients near the top. It grows in the tails, which matter less.
 const NOISE: [f64; 2] = [0.01, 0.04];
 /// Points beyond about this many sds are left to the copula.
@@ -51,6 +57,7 @@ pub struct Surrogate {
     anchors: Vec<Anchor>,
     /// Of the residuals less `level`.
     interpolant: Interpolant,
+    kernel: usize,
     level: f64,
     ceiling: f64,
     top: f64,
@@ -93,9 +100,15 @@ impl Surrogate {
             noise: NOISE.map(|noise| noise * (1.0 + (anchor.depth.max(0.0) / 4.0).powi(3))),
         };
         let data: Vec<Datum> = anchors.iter().map(datum).collect();
-        let interpolant = Interpolant::new(size, &data, earlier.map(|earlier| &earlier.interpolant))?;
+        // More data seldom move the kernel by over a step.
+        let is_near = |kernel: &usize| earlier.is_none_or(|earlier| earlier.kernel.abs_diff(*kernel) <= 1);
+        let kernels: Vec<usize> = (0..KERNELS.len()).filter(is_near).collect();
+        let fits =
+            map_each(&kernels, |&kernel| Ok((Interpolant::new(size, &data, KERNELS[kernel])?, kernel)))?;
+        let likeliest = fits.into_iter().min_by(|a, b| a.0.deviance.total_cmp(&b.0.deviance));
+        let (interpolant, kernel) = likeliest.ok_or_else(|| Error::Numerical("no kernel fits".into()))?;
         let ceiling = anchors.iter().map(|anchor| anchor.residual).fold(level, f64::max) + 1.0;
-        Ok(Self { copula, anchors, interpolant, level, ceiling, top, misses_a_ridge })
+        Ok(Self { copula, anchors, interpolant, kernel, level, ceiling, top, misses_a_ridge })
     }
 
     /// The largest gradient that the copula leaves unexplained in the bulk of the posterior.

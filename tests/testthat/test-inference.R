@@ -189,7 +189,8 @@ test_that("a range that the data leave open is followed only as far as its preci
   d <- data.frame(east = runif(40), north = runif(40), y = rnorm(40))
   fit <- lgm(y ~ matern(east, north, sd = 0.1), d, family_gaussian(sd = 1))
   longest <- fit$model$hypers[[2]]$ceiling
-  expect_equal(max(hyper_points(fit, fit$posterior$design)[2, ]), longest)
+  expect_equal(max(fit$posterior$hypers[[2]]$x), longest)
+  expect_lte(max(hyper_points(fit, fit$posterior$design)[2, ]), longest * (1 + 1e-9))
   expect_gt(longest, 100)
   # So long a field is a constant whose sd grows as the range. That and the prior each give a slope of -1.
   expect_lt(abs(log_posterior(fit, log(longest), "gaussian")$gradient + 2), 0.15)

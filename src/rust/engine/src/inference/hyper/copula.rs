@@ -51,27 +51,21 @@ impl Margin {
     }
 
     pub fn score(&self, theta: f64) -> f64 {
-        interpolate(&self.x, &self.scores, theta)
-    }
-
-    /// The slope of `score`, which is zero outside the table.
-    fn stretch(&self, theta: f64) -> f64 {
-        match self.x.partition_point(|&x| x < theta) {
-            k if k == 0 || k == self.x.len() => 0.0,
-            k => (self.scores[k] - self.scores[k - 1]) / (self.x[k] - self.x[k - 1]),
-        }
+        interpolate(&self.x, &self.scores, theta).0
     }
 
     pub fn theta(&self, score: f64) -> f64 {
-        interpolate(&self.scores, &self.x, score)
+        interpolate(&self.scores, &self.x, score).0
     }
 }
 
-/// Linear interpolation, constant beyond the ends.
-fn interpolate(x: &[f64], y: &[f64], at: f64) -> f64 {
+/// Linear interpolation, constant beyond the ends, and its slope.
+#[inline]
+fn interpolate(x: &[f64], y: &[f64], at: f64) -> (f64, f64) {
     let k = x.partition_point(|&x| x < at).clamp(1, x.len() - 1);
-    let share = ((at - x[k - 1]) / (x[k] - x[k - 1]).max(1e-300)).clamp(0.0, 1.0);
-    y[k - 1] + share * (y[k] - y[k - 1])
+    let (width, rise) = ((x[k] - x[k - 1]).max(1e-300), y[k] - y[k - 1]);
+    let share = (at - x[k - 1]) / width;
+    (y[k - 1] + share.clamp(0.0, 1.0) * rise, if (0.0..=1.0).contains(&share) { rise / width } else { 0.0 })
 }
 
 /// Under the copula, z = R^(-1/2) scores is standard normal.
@@ -141,13 +135,17 @@ impl Copula {
 
     /// The density of `theta(z)` when z is normal with each of these sds, exact where the tables are coarse too.
     pub fn density_of_draws<const N: usize>(&self, theta: &[f64], widths: [f64; N]) -> [f64; N] {
-        let z = self.standardise(theta);
-        let stretch: f64 =
-            self.margins.iter().zip(theta).map(|(margin, &theta)| margin.stretch(theta)).product();
+        let (size, mut stretch) = (theta.len(), 1.0);
+        let score = |(margin, &theta): (&Margin, &f64)| {
+            let (score, slope) = interpolate(&margin.x, &margin.scores, theta);
+            stretch *= slope;
+            score
+        };
+        let scores: Vec<f64> = self.margins.iter().zip(theta).map(score).collect();
+        let square: f64 = (0..size).map(|axis| dot(self.inverse_root.row(axis), &scores).powi(2)).sum();
+        let log_height = -0.5 * self.log_determinant - size as f64 * LN_SQRT_TAU;
         widths.map(|width| {
-            let log_normal =
-                -0.5 * (dot(&z, &z) / (width * width) + self.log_determinant) - z.len() as f64 * LN_SQRT_TAU;
-            stretch * log_normal.exp() / width.powi(z.len() as i32)
+            stretch * (log_height - 0.5 * square / (width * width)).exp() / width.powi(size as i32)
         })
     }
 

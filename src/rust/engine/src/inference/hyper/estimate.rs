@@ -21,12 +21,14 @@ impl Estimate {
         1.0 / dot(&self.weights, &self.weights)
     }
 
-    /// Whether a point, though not far below the `top`, is much denser than the copula makes it. It then lies on a
-    /// spur, where two coordinates are extreme together, and that is too narrow for a surrogate to weigh.
-    pub fn overlooks<S>(&self, point: &Point<S>, top: f64) -> bool {
+    /// Whether a point, though not far below the `centre`, is much denser than the copula makes it. It then lies on a
+    /// spur, where two coordinates are extreme together, and that is too narrow for a surrogate to weigh. It may lie
+    /// deeper where the scale of some `partners` is large, since variances grow as its square.
+    pub fn overlooks<S>(&self, point: &Point<S>, centre: &Point<S>, partners: &[[usize; 2]]) -> bool {
         let excess = point.value - self.log_integral - self.copula.log_density(&point.theta);
-        let depth = top - point.value;
-        depth < 8.0 && excess > (depth - 2.5).max(2.0)
+        let rises = partners.iter().map(|&[scale, _]| point.theta[scale] - centre.theta[scale]);
+        let growth = (2.0 * rises.fold(0.0, f64::max)).min(5.0);
+        excess > 2.0 && centre.value - point.value < (excess + 2.5).min(8.0).max(4.5 + growth)
     }
 
     /// What `f` makes of each point of the sample, in a copula's standard coordinates, and its weight.

@@ -82,7 +82,7 @@ pub fn integrate<P: Posterior>(
     let mut estimate = surrogate.integrate(&normals)?;
     let is_sound =
         |estimate: &Estimate| estimate.effective_size() > LEAST_EFFICIENCY * estimate.weights.len() as f64;
-    let (mut base, mut error) = (copula, 0.0);
+    let (mut base, mut error) = (copula.clone(), 0.0);
     let rounds = match rule {
         Integration::Auto
             if survey_error.max(0.04 * surrogate.roughness()).max(estimate.copula.shift_from(&base))
@@ -117,12 +117,15 @@ pub fn integrate<P: Posterior>(
             break;
         }
     }
+    let partners = posterior.partners();
     if !is_sound(&estimate) || surrogate.misses_a_ridge() {
         error = error.max(4.0 * USABLE);
-    } else if points.iter().any(|point| estimate.overlooks(point, points[0].value)) {
+    } else if points.iter().any(|point| estimate.overlooks(point, &points[0], &partners)) {
         error = error.max(1.2 * USABLE);
     }
     if rule == Integration::Auto && error > USABLE && posterior.budget() >= 2 * sampling::ROUND {
+        // The ridges' own marginals keep the tails that a failed surrogate may have cut off.
+        let base = Copula::new(copula.margins, base.correlation)?;
         estimate = match emulate(posterior, &base, &mut points, &hessian)? {
             Some(estimate) => estimate,
             None => {

@@ -11,7 +11,7 @@ const DEPTH: f64 = 4.2;
 /// How far below the ridge a point may be and still give a knot.
 const NEAR_RIDGE: f64 = 0.3;
 /// From this sd on, so much of a variance lies beyond the first step up that the latent field needs a point there.
-const WIDE: f64 = 0.25;
+pub const WIDE: f64 = 0.25;
 const MAX_EVALUATIONS: usize = 24;
 
 /// The first step, in sds: near the outer nodes of a three-point Gauss-Hermite rule, or as far as the
@@ -28,6 +28,8 @@ pub struct Ridge {
     tangent: Vec<f64>,
     /// The negative Hessian of the other coordinates, with a unit row for the axis itself.
     across: Symmetric,
+    /// Whether the upper tail may flatten into a spur, however like a parabola it begins.
+    pub may_flatten: bool,
 }
 
 pub struct Walk<S> {
@@ -64,7 +66,13 @@ impl Ridge {
         let variance = covariance.get(axis, axis);
         let across = |i, j| if i == axis || j == axis { f64::from(i == j) } else { hessian.get(i, j) };
         let tangent = covariance.row(axis).iter().map(|value| value / variance).collect();
-        Self { axis, sd: variance.sqrt(), tangent, across: Symmetric::from_fn(hessian.size, across) }
+        Self {
+            axis,
+            sd: variance.sqrt(),
+            tangent,
+            across: Symmetric::from_fn(hessian.size, across),
+            may_flatten: false,
+        }
     }
 
     fn without_axis(&self, mut vector: Vec<f64>) -> Vec<f64> {
@@ -132,7 +140,7 @@ impl Ridge {
             // An upper tail is followed further, since a variance grows as exp(2 theta).
             let wanted = DEPTH + (2.0 * (knot.x - top.x)).clamp(0.0, 5.0);
             let is_known = walk.knots.len() == 1 && depth > 1.0 && is_parabolic;
-            if depth > wanted || is_known && (sign < 0.0 || self.sd < WIDE) {
+            if depth > wanted || is_known && (sign < 0.0 || self.sd < WIDE && !self.may_flatten) {
                 walk.is_cut_short = false;
                 break;
             }

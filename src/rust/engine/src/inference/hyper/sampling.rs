@@ -11,7 +11,7 @@ use super::{Point, Posterior, Symmetric};
 use crate::inference::quasi_random::normal_points;
 use crate::math::{normal, LN_SQRT_TAU};
 use crate::parallel::{for_each_chunk, map_chunks, map_heavy};
-use crate::vector::{cumulants, dot, exponentiate, moved, normalise_logs, squared_distance};
+use crate::vector::{cumulants, dot, exponentiate, normalise_logs};
 use crate::Result;
 
 /// Points in a round: three eighths from the copula, one from it widened, and half from the Gaussians.
@@ -23,7 +23,7 @@ const ENOUGH: f64 = 1000.0;
 /// Equal Gaussians around some points.
 #[derive(Clone)]
 struct Beads {
-    /// In whitened coordinates.
+    /// For each whitened axis, every centre's coordinate.
     centres: Vec<Vec<f64>>,
     whiten: Symmetric,
     colour: Symmetric,
@@ -37,22 +37,43 @@ impl Beads {
             log_height += 0.5 * value.ln() - LN_SQRT_TAU;
             value.sqrt()
         })?;
-        let centres = Vec::new();
-        Ok(Self { centres, colour: whiten.map_eigenvalues(f64::recip)?, whiten, log_height }.around(thetas))
+        let colour = whiten.map_eigenvalues(f64::recip)?;
+        Ok(Self { centres: Vec::new(), colour, whiten, log_height }.around(thetas))
     }
 
     fn around<'a>(&self, thetas: impl Iterator<Item = &'a [f64]>) -> Self {
-        Self { centres: thetas.map(|theta| self.whiten.times(theta)).collect(), ..self.clone() }
+        let whitened: Vec<Vec<f64>> = thetas.map(|theta| self.whiten.times(theta)).collect();
+        let along = |axis: usize| whitened.iter().map(|z| z[axis]).collect();
+        Self { centres: (0..self.whiten.size).map(along).collect(), ..self.clone() }
+    }
+
+    /// Beads take turns by the golden ratio. In a plain cycle each would meet the same digits of the Halton points.
+    fn draw(&self, turn: usize, z: &[f64]) -> Vec<f64> {
+        let bead = ((turn as f64 * 0.618_033_988_749_895).fract() * self.centres[0].len() as f64) as usize;
+        let moved = self.centres.iter().zip(z).map(|(centres, z)| centres[bead] + z);
+        self.colour.times(&moved.collect::<Vec<_>>())
+    }
+
+    /// From each centre.
+    fn squared_distances(&self, theta: &[f64]) -> Vec<f64> {
+        let mut squares = vec![0.0; self.centres[0].len()];
+        for (axis, centres) in self.centres.iter().enumerate() {
+            let z = dot(self.whiten.row(axis), theta);
+            squares
+                .iter_mut()
+                .zip(centres)
+                .for_each(|(square, centre)| *square += (z - centre) * (z - centre));
+        }
+        squares
     }
 
     /// A point of the sample that has become a centre is left out of its own density, or it would lose weight.
     fn density(&self, theta: &[f64]) -> f64 {
-        let z = self.whiten.times(theta);
-        let squares = self.centres.iter().map(|centre| squared_distance(&z, centre));
-        let mut terms: Vec<f64> =
-            squares.filter(|&square| square > 0.0).map(|square| self.log_height - 0.5 * square).collect();
+        let mut terms = self.squared_distances(theta);
+        let others = terms.iter().filter(|&&square| square > 0.0).count();
+        terms.iter_mut().for_each(|term| *term = if *term > 0.0 { -0.5 * *term } else { f64::NEG_INFINITY });
         exponentiate(&mut terms);
-        terms.iter().sum::<f64>() / terms.len().max(1) as f64
+        terms.iter().sum::<f64>() * self.log_height.exp() / others.max(1) as f64
     }
 }
 
@@ -98,7 +119,7 @@ impl Sampler {
         let draw = |(k, z): (usize, &Vec<f64>)| match 8 * k / self.round {
             0..=2 => copula.theta(z),
             3 => copula.theta(&z.iter().map(|z| WIDENING * z).collect::<Vec<_>>()),
-            _ => beads.colour.times(&moved(&beads.centres[(old + k) / 2 % beads.centres.len()], 1.0, z)),
+            _ => beads.draw((old + k) / 2, z),
         };
         self.sample.extend(self.normals[old..].iter().take(self.round).enumerate().map(draw));
         self.proposals.push((copula, beads));
@@ -162,8 +183,7 @@ pub fn sample<P: Posterior>(
     let mut sampler = Sampler::new(copula, points, hessian, ROUND, (posterior.budget() / ROUND).max(1))?;
     let ridges = sampler.first.1.clone();
     let evaluate = |theta: &Vec<f64>| -> Result<f64> {
-        let z = ridges.whiten.times(theta);
-        let distances = ridges.centres.iter().map(|centre| squared_distance(&z, centre));
+        let distances = ridges.squared_distances(theta).into_iter();
         let nearest = distances.zip(high_points(points)).min_by(|a, b| a.0.total_cmp(&b.0));
         let near = &nearest.map_or(&points[0], |nearest| nearest.1).state;
         match posterior.contains(theta).then(|| posterior.value(theta, near)) {
@@ -205,23 +225,30 @@ fn in_tails(
 /// A kernel estimate on the scale of the first copula's normal scores, shrunk to keep the sample's variance.
 /// The old marginal counts as a few more points, which gives the tails their shape.
 fn smoothed(old: &Margin, values: impl Iterator<Item = f64>, weights: &[f64], effective: f64) -> Margin {
-    const BINS: usize = 160;
+    const BINS: usize = 240;
     const REACH: f64 = 8.0;
     let scores: Vec<f64> = values.map(|value| old.score(value)).collect();
     let [mean, variance, _] = cumulants(scores.iter().copied(), weights);
-    let share = effective.powf(-0.2).min(0.7);
-    let (bandwidth, step) = ((share * variance.sqrt()).max(0.1), 2.0 * REACH / BINS as f64);
-    let mut bins = [0.0; BINS + 1];
+    let (step, mut bins) = (2.0 * REACH / BINS as f64, [0.0; BINS + 1]);
     for (score, weight) in scores.iter().zip(weights) {
-        let place = (mean + (score - mean) * (1.0 - share * share).sqrt() + REACH) / step;
+        let place = (score + REACH) / step;
         let bin = (place as usize).min(BINS - 1);
         bins[bin] += weight * (1.0 - place.fract());
         bins[bin + 1] += weight * place.fract();
     }
     old.reweighted(|score| {
-        let kernel =
-            |(bin, mass): (usize, &f64)| mass * normal::pdf((score + REACH - step * bin as f64) / bandwidth);
-        let density = bins.iter().enumerate().filter(|bin| *bin.1 > 0.0).map(kernel).sum::<f64>() / bandwidth;
-        (density / normal::pdf(score.clamp(-5.0, 5.0)) + 10.0 / effective).ln()
+        // A tail may flatten or end abruptly, and has more than its share of the points, so its kernel is narrower.
+        let share = effective.powf(-0.2).min(0.7) * (0.3 + 0.7 * (-score * score / 3.0).exp());
+        let (bandwidth, shrinkage) = ((share * variance.sqrt()).max(step), (1.0 - share * share).sqrt());
+        let (middle, width) =
+            ((mean + (score - mean) / shrinkage + REACH) / step, bandwidth / shrinkage / step);
+        let near = bins
+            .iter()
+            .enumerate()
+            .take((middle + 4.0 * width) as usize + 1)
+            .skip((middle - 4.0 * width) as usize);
+        let density = near.map(|(bin, mass)| mass * normal::pdf((middle - bin as f64) / width)).sum::<f64>()
+            / bandwidth;
+        (density / normal::pdf(score.clamp(-5.0, 5.0)) + 20.0 / effective).ln()
     })
 }

@@ -1,7 +1,7 @@
 //! The ridges of all axes, and the first copula that they give.
 
 use super::copula::{Copula, Margin, TABLE_STEPS};
-use super::profile::{first_step, Ridge, Walk};
+use super::profile::{first_step, Ridge, Walk, WIDE};
 use super::{Point, Posterior, Symmetric};
 use crate::inference::curve::{Curve, Knot};
 use crate::parallel::map_heavy;
@@ -19,11 +19,16 @@ pub struct Survey<S> {
 }
 
 const SIGNS: [f64; 2] = [-1.0, 1.0];
+/// How far the log density has fallen, along a partner's ridge and along its scale's, at the corners that are probed.
+const CORNERS: [(f64, f64); 2] = [(3.0, 4.0), (6.0, 6.5)];
 
 impl<S: Send + Sync> Survey<S> {
     pub fn new(posterior: &impl Posterior<State = S>, centre: Point<S>, hessian: &Symmetric) -> Result<Self> {
         let (size, covariance) = (hessian.size, hessian.map_eigenvalues(f64::recip)?);
-        let ridges: Vec<Ridge> = (0..size).map(|axis| Ridge::new(axis, hessian, &covariance)).collect();
+        let mut ridges: Vec<Ridge> = (0..size).map(|axis| Ridge::new(axis, hessian, &covariance)).collect();
+        for [scale, partner] in posterior.partners() {
+            ridges[scale].may_flatten |= covariance.get(partner, partner).sqrt() > WIDE;
+        }
         let tops = ridges.iter().map(|ridge| Ok(ridge.project(&centre)?.0)).collect::<Result<Vec<Knot>>>()?;
         let sides: Vec<usize> = (0..2 * size).collect();
         let walk =
@@ -105,17 +110,23 @@ fn probe_corners<P: Posterior>(
     walks: &[Walk<P::State>],
     centre: &Point<P::State>,
 ) -> Result<Vec<Point<P::State>>> {
-    let corner = |[scale, partner]: [usize; 2]| {
-        let off = |point: &&Point<P::State>| (centre.value - point.value - 3.0).abs();
+    let corner = |[scale, partner]: [usize; 2], (along, across): (f64, f64)| {
+        let off = |point: &&Point<P::State>| (centre.value - point.value - along).abs();
         let from = walks[2 * partner + 1].points.iter().min_by(|a, b| off(a).total_cmp(&off(b)))?;
         let knots = &walks[2 * scale + 1].knots;
-        let far = knots.iter().find(|knot| knot.value < centre.value - 4.0).or(knots.last())?.x;
+        let far = knots.iter().find(|knot| knot.value < centre.value - across).or(knots.last())?.x;
         let mut theta = from.theta.clone();
         theta[scale] = far;
         (from.theta[partner] > centre.theta[partner] + 1.0 && from.theta[scale] < far)
             .then_some((theta, from))
     };
-    let corners: Vec<_> = posterior.partners().into_iter().filter_map(corner).collect();
+    let mut corners: Vec<_> = posterior
+        .partners()
+        .into_iter()
+        .flat_map(|pair| CORNERS.map(|depths| corner(pair, depths)))
+        .flatten()
+        .collect();
+    corners.dedup_by(|a, b| a.0 == b.0);
     let points = map_heavy(&corners, |(theta, from)| posterior.attempt(theta, &from.state));
     points.into_iter().filter_map(Result::transpose).collect()
 }

@@ -1,5 +1,7 @@
 //! Integration of densities whose moments are known, from a start far from their modes.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use super::{climb, curvature, integrate, Integral, Integration, Point, Posterior, Symmetric};
 use crate::math::{Dual, Scalar};
 use crate::Result;
@@ -7,6 +9,7 @@ use crate::Result;
 struct Known {
     log_density: fn(&[Dual]) -> Dual,
     limits: Vec<(f64, f64)>,
+    evaluations: AtomicUsize,
 }
 
 impl Posterior for Known {
@@ -17,6 +20,7 @@ impl Posterior for Known {
     }
 
     fn evaluate(&self, theta: &[f64], _: &()) -> Result<Point<()>> {
+        self.evaluations.fetch_add(1, Ordering::Relaxed);
         let along = |axis| (self.log_density)(&Dual::seed(theta, axis));
         let gradient = (0..theta.len()).map(|axis| along(axis).slope()).collect();
         Ok(Point { theta: theta.to_vec(), value: along(0).value(), gradient, state: () })
@@ -31,13 +35,23 @@ impl Posterior for Known {
     }
 }
 
+impl Known {
+    fn new(size: usize, log_density: fn(&[Dual]) -> Dual) -> Self {
+        Self { log_density, limits: vec![(-30.0, 30.0); size], evaluations: AtomicUsize::new(0) }
+    }
+
+    fn integrate(&self, rule: Integration) -> Integral<()> {
+        let size = self.limits.len();
+        let start = self.evaluate(&vec![2.5; size], &()).unwrap();
+        let summit = climb(self, start, Symmetric::diagonal(&vec![1.0; size]), 0.1).unwrap();
+        assert!(summit.converged);
+        let hessian = curvature(self, &summit.point, &summit.curvature, 0.3).unwrap().hessian;
+        integrate(self, summit.point, hessian, rule).unwrap()
+    }
+}
+
 fn integral(size: usize, rule: Integration, log_density: fn(&[Dual]) -> Dual) -> Integral<()> {
-    let known = Known { log_density, limits: vec![(-30.0, 30.0); size] };
-    let start = known.evaluate(&vec![2.5; size], &()).unwrap();
-    let summit = climb(&known, start, Symmetric::diagonal(&vec![1.0; size]), 0.1).unwrap();
-    assert!(summit.converged);
-    let hessian = curvature(&known, &summit.point, &summit.curvature, 0.3).unwrap().hessian;
-    integrate(&known, summit.point, hessian, rule).unwrap()
+    Known::new(size, log_density).integrate(rule)
 }
 
 /// Checks `f` of one coordinate, under both its table and the weighted points.
@@ -96,4 +110,50 @@ fn ten_skewed_and_chained_coordinates_keep_their_moments() {
         let sum = |ratio: f64| (0..=axis).map(|k| ratio.powi(k as i32)).sum::<f64>();
         assert_moments(&integral, axis, |x| x, (digamma * sum(0.5), (trigamma * sum(0.25)).sqrt()));
     }
+}
+
+/// A standard normal, and its square with a normal error of sd 0.5.
+fn banana(theta: &[Dual]) -> Dual {
+    theta[0].square() * -0.5 - (theta[1] - theta[0].square()).square() * 2.0
+}
+
+#[test]
+fn a_ridge_that_turns_back_has_its_marginals() {
+    let integral = integral(3, Integration::Auto, |theta| banana(theta) + log_gamma(theta[2], 4.0));
+    assert_moments(&integral, 0, |x| x, (0.0, 1.0));
+    assert_moments(&integral, 1, |x| x, (1.0, 1.5));
+    assert_moments(&integral, 2, f64::exp, (4.0, 2.0));
+    assert!((integral.estimate.log_integral - (6.0 * std::f64::consts::PI).ln()).abs() < 0.02);
+}
+
+#[test]
+fn three_sds_with_a_known_total_need_few_evaluations() {
+    // The variances' sum is gamma(20), and their shares are Dirichlet(1/2, 1/2, 1/2).
+    let known = Known::new(3, |theta| {
+        let sum = (theta[0] * 2.0).exp() + (theta[1] * 2.0).exp() + (theta[2] * 2.0).exp();
+        theta[0] + theta[1] + theta[2] + sum.ln() * 18.5 - sum
+    });
+    let integral = known.integrate(Integration::Auto);
+    for axis in 0..3 {
+        assert_moments(
+            &integral,
+            axis,
+            |x| (2.0 * x).exp(),
+            (20.0 / 3.0, (420.0 / 5.0 - 400.0 / 9.0f64).sqrt()),
+        );
+    }
+    assert!(integral.estimate.sample.len() > 2000, "the surrogate was meant to fail");
+    assert!(known.evaluations.into_inner() < 300);
+}
+
+#[test]
+fn a_jump_that_gradients_cannot_see_is_sampled_directly() {
+    // The third coordinate is a standard normal whose upper half is e^2 times as light.
+    let known = Known::new(3, |theta| {
+        banana(theta) - theta[2].square() * 0.5 - Dual::from(2.0 * f64::from(theta[2].value() > 0.0))
+    });
+    let integral = known.integrate(Integration::Auto);
+    let mean = -(2.0 / std::f64::consts::PI).sqrt() * 1f64.tanh();
+    assert_moments(&integral, 2, |x| x, (mean, (1.0 - mean * mean).sqrt()));
+    assert!(known.evaluations.into_inner() > 1000);
 }

@@ -14,6 +14,8 @@ const HIGHER: f64 = 2e-2;
 const GROWTHS: [(f64, f64); 2] = [(2.0, 2e-4), (4.0, 2e-3)];
 /// Points that count for less are dropped.
 const LEAST: f64 = 2e-5;
+/// A point with less mass than this could stand for a tail only by a tilt that upsets all the others.
+const NEGLIGIBLE: f64 = 1e-8;
 
 /// Starts from the mass that is nearest to each point, and tilts it exponentially: the change of
 /// least relative entropy that matches the moments.
@@ -30,7 +32,8 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
     // Variances grow as exp(2 theta), or faster where two axes rise together, so a thin upper tail can
     // carry much of one. This is such growth over its mean, level beyond the last point.
     let growths = |axis: usize, rate: f64| {
-        let last = thetas.iter().map(|theta| theta[axis]).fold(f64::NEG_INFINITY, f64::max);
+        let held = thetas.iter().zip(&masses).filter(|point| *point.1 > NEGLIGIBLE);
+        let last = held.map(|point| point.0[axis]).fold(f64::NEG_INFINITY, f64::max);
         let growth = |theta: f64| (rate * (theta - last).min(0.0)).exp();
         let table = &copula.margins[axis].table;
         let (mean, beyond) =
@@ -59,13 +62,26 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
         features
     };
     let features: Vec<Vec<f64>> = points.iter().enumerate().map(features).collect();
+    let mut weights = tilt(&masses, &features)?;
+    for (point, weight) in weights.iter_mut().enumerate() {
+        let counts = *weight * growths.iter().map(|growth| growth[0][point]).fold(1.0, f64::max) >= LEAST;
+        *weight = if counts { weight.ln() } else { f64::NEG_INFINITY };
+    }
+    normalise_logs(&mut weights);
+    Ok(weights)
+}
+
+/// The weights that minimise their entropy relative to the `masses` plus half the squares of the features' means.
+/// Newton's method works on the dual, whose steps may pass through far worse weights, so the best seen are kept.
+fn tilt(masses: &[f64], features: &[Vec<f64>]) -> Result<Vec<f64>> {
     let tilted = |tilt: &[f64]| {
         let mut weights: Vec<f64> =
-            masses.iter().zip(&features).map(|(mass, f)| mass.ln() + dot(tilt, f)).collect();
+            masses.iter().zip(features).map(|(mass, f)| mass.ln() + dot(tilt, f)).collect();
         (normalise_logs(&mut weights) + 0.5 * dot(tilt, tilt), weights)
     };
     let mut tilt = vec![0.0; features[0].len()];
-    let (mut objective, mut weights) = tilted(&tilt);
+    let (mut dual, mut weights) = tilted(&tilt);
+    let mut best = (f64::INFINITY, weights.clone());
     for _ in 0..50 {
         let (mut mean, mut hessian) = (vec![0.0; tilt.len()], Symmetric::diagonal(&vec![1.0; tilt.len()]));
         for (features, &weight) in features.iter().zip(&weights) {
@@ -73,17 +89,17 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
             hessian.add_outer(weight, features);
         }
         hessian.add_outer(-1.0, &mean);
-        let step = hessian.solve(&moved(&mean, 1.0, &tilt))?;
+        let gradient = moved(&mean, 1.0, &tilt);
+        let objective = 0.5 * dot(&gradient, &gradient) - dual;
+        if objective < best.0 {
+            best = (objective, weights);
+        }
+        let step = hessian.solve(&gradient)?;
         let trials = (0..30).map(|halvings| moved(&tilt, -(0.5f64.powi(halvings)), &step));
-        match trials.map(|trial| (tilted(&trial), trial)).find(|trial| trial.0 .0 < objective - 1e-12) {
-            Some(better) => ((objective, weights), tilt) = better,
+        match trials.map(|trial| (tilted(&trial), trial)).find(|trial| trial.0 .0 < dual - 1e-12) {
+            Some(better) => ((dual, weights), tilt) = better,
             None => break,
         }
     }
-    for (point, weight) in weights.iter_mut().enumerate() {
-        let counts = *weight * growths.iter().map(|growth| growth[0][point]).fold(1.0, f64::max) >= LEAST;
-        *weight = if counts { weight.ln() } else { f64::NEG_INFINITY };
-    }
-    normalise_logs(&mut weights);
-    Ok(weights)
+    Ok(best.1)
 }

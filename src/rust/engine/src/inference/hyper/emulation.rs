@@ -12,12 +12,14 @@ use crate::parallel::long::tabulate_in;
 use crate::vector::{largest, moved};
 use crate::Result;
 
-const KERNEL: Kernel = Kernel { square_length: 1.7, variance: 300.0, local: 0.5 };
-/// The error allowed for in values and gradients at the top, and the depth below it of the last points used.
+/// The kernel's variances. A narrow ridge has steep sides, which need the larger.
+const VARIANCES: [f64; 2] = [300.0, 3000.0];
+/// A greater misfit even then shows a density with jumps, as where the latent field has several modes.
+const MOST_MISFIT: f64 = 1.2;
+/// The error allowed for in values and gradients at the top. It grows with the depth below that.
 const NOISE: [f64; 2] = [0.02, 0.05];
-const DEEPEST: f64 = 20.0;
-/// A greater misfit shows a density with jumps, as where the latent field has several modes.
-const MOST_MISFIT: f64 = 3.0;
+/// Deeper points count as this deep, and level. They only tell that there is no mass there.
+const DEEPEST: f64 = 25.0;
 
 /// The most evaluations in a round, its draws, and the most rounds.
 const EVALUATIONS: usize = 32;
@@ -42,15 +44,26 @@ impl Emulator {
         let mut ranked: Vec<&Point<S>> = points.iter().collect();
         ranked.sort_by(|a, b| b.value.total_cmp(&a.value));
         let top = ranked[0].value;
-        let datum = |point: &Point<S>| Datum {
-            at: in_units(&point.theta, &units),
-            value: point.value - top,
-            gradient: point.gradient.iter().zip(&units).map(|(slope, unit)| slope * unit).collect(),
-            noise: NOISE.map(|noise| noise * (1.0 + ((top - point.value) / 4.0).powi(3))),
+        let datum = |point: &Point<S>| {
+            let depth = (top - point.value).min(DEEPEST);
+            let (growth, is_sloped) = (1.0 + (depth / 4.0).powi(3), depth < DEEPEST);
+            let slope = |(slope, unit): (&f64, &f64)| if is_sloped { slope * unit } else { 0.0 };
+            Datum {
+                at: in_units(&point.theta, &units),
+                value: -depth,
+                gradient: point.gradient.iter().zip(&units).map(slope).collect(),
+                noise: [NOISE[0] * growth, if is_sloped { NOISE[1] * growth } else { 1e3 }],
+            }
         };
-        let data: Vec<Datum> =
-            ranked.into_iter().take_while(|point| point.value > top - DEEPEST).map(datum).collect();
-        Ok(Self { interpolant: Interpolant::new(sds.len(), &data, KERNEL)?, units, top })
+        let data: Vec<Datum> = ranked.into_iter().map(datum).collect();
+        let fit = |variance| {
+            Interpolant::new(sds.len(), &data, Kernel { square_length: 1.7, variance, local: 0.5 })
+        };
+        let mut interpolant = fit(VARIANCES[0])?;
+        if interpolant.misfit > MOST_MISFIT {
+            interpolant = fit(VARIANCES[1])?;
+        }
+        Ok(Self { interpolant, units, top })
     }
 
     fn values(&self, posterior: &impl Posterior, thetas: &[Vec<f64>]) -> Vec<f64> {
@@ -82,8 +95,8 @@ pub fn emulate<P: Posterior>(
         let mut before = None;
         if !is_settled {
             let taken: Vec<_> = points.iter().map(|point| in_units(&point.theta, &sds)).collect();
-            let candidates =
-                sampler.sample.iter().map(|theta| in_units(theta, &sds)).zip(values.iter().copied());
+            let heights = values.iter().map(|value| value - emulator.top);
+            let candidates = sampler.sample.iter().map(|theta| in_units(theta, &sds)).zip(heights);
             let gaps = design::gaps(&candidates.collect::<Vec<_>>(), &taken, EVALUATIONS.min(8 * sds.len()));
             let theta = |z: &[f64]| z.iter().zip(&sds).map(|(z, sd)| z * sd).collect();
             points.extend(evaluate_from_nearest(posterior, points, &taken, &gaps, 0.0, theta)?);

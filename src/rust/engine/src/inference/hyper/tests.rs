@@ -2,6 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::emulation::emulate;
+use super::survey::Survey;
+use super::weights::weights;
 use super::{climb, curvature, integrate, Integral, Integration, Point, Posterior, Symmetric};
 use crate::math::{Dual, Scalar};
 use crate::Result;
@@ -40,13 +43,18 @@ impl Known {
         Self { log_density, limits: vec![(-30.0, 30.0); size], evaluations: AtomicUsize::new(0) }
     }
 
-    fn integrate(&self, rule: Integration) -> Integral<()> {
+    fn mode(&self) -> (Point<()>, Symmetric) {
         let size = self.limits.len();
         let start = self.evaluate(&vec![2.5; size], &()).unwrap();
         let summit = climb(self, start, Symmetric::diagonal(&vec![1.0; size]), 0.1).unwrap();
         assert!(summit.converged);
         let hessian = curvature(self, &summit.point, &summit.curvature, 0.3).unwrap().hessian;
-        integrate(self, summit.point, hessian, rule).unwrap()
+        (summit.point, hessian)
+    }
+
+    fn integrate(&self, rule: Integration) -> Integral<()> {
+        let (centre, hessian) = self.mode();
+        integrate(self, centre, hessian, rule).unwrap()
     }
 }
 
@@ -127,22 +135,20 @@ fn a_ridge_that_turns_back_has_its_marginals() {
 }
 
 #[test]
-fn three_sds_with_a_known_total_need_few_evaluations() {
-    // The variances' sum is gamma(20), and their shares are Dirichlet(1/2, 1/2, 1/2).
+fn three_sds_with_a_known_total_are_emulated_from_few_evaluations() {
+    // The variances' sum is gamma(20), and their shares are Dirichlet(1/2, 1/2, 1/2). The constant is a large model's.
     let known = Known::new(3, |theta| {
         let sum = (theta[0] * 2.0).exp() + (theta[1] * 2.0).exp() + (theta[2] * 2.0).exp();
-        theta[0] + theta[1] + theta[2] + sum.ln() * 18.5 - sum
+        theta[0] + theta[1] + theta[2] + sum.ln() * 18.5 - sum - Dual::from(1e5)
     });
-    let integral = known.integrate(Integration::Auto);
-    for axis in 0..3 {
-        assert_moments(
-            &integral,
-            axis,
-            |x| (2.0 * x).exp(),
-            (20.0 / 3.0, (420.0 / 5.0 - 400.0 / 9.0f64).sqrt()),
-        );
-    }
-    assert!(integral.estimate.sample.len() > 2000, "the surrogate was meant to fail");
+    let (centre, hessian) = known.mode();
+    let Survey { mut points, copula, edge_density, .. } = Survey::new(&known, centre, &hessian).unwrap();
+    let estimate = emulate(&known, &copula, &mut points, &hessian).unwrap().unwrap();
+    let thetas: Vec<&[f64]> = points.iter().map(|point| &point.theta[..]).collect();
+    let weights = weights(&estimate, &thetas).unwrap();
+    let integral = Integral { points, weights, estimate, error: 0.0, edge_density };
+    let moments = (20.0 / 3.0, (420.0 / 5.0 - 400.0 / 9.0f64).sqrt());
+    (0..3).for_each(|axis| assert_moments(&integral, axis, |x| (2.0 * x).exp(), moments));
     assert!(known.evaluations.into_inner() < 300);
 }
 

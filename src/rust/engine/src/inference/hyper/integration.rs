@@ -123,24 +123,40 @@ pub fn integrate<P: Posterior>(
     } else if points.iter().any(|point| estimate.overlooks(point, &points[0], &partners)) {
         error = error.max(1.2 * USABLE);
     }
-    if rule == Integration::Auto && error > USABLE && posterior.budget() >= 2 * sampling::ROUND {
+    let sampled = match rule == Integration::Auto && error > USABLE {
         // The ridges' own marginals keep the tails that a failed surrogate may have cut off.
-        let base = Copula::new(copula.margins, base.correlation)?;
-        estimate = match emulate(posterior, &base, &mut points, &hessian)? {
-            Some(estimate) => estimate,
-            None => {
-                let estimate = sampling::sample(posterior, &base, &points, &hessian)?;
-                let proposed = gaps(&estimate.copula, &estimate, &points, 12 * size);
-                points.extend(evaluate_new(posterior, &estimate.copula, &points, &proposed)?);
-                estimate
-            }
-        };
-        error = 4.0 / estimate.effective_size().sqrt();
+        true => {
+            sample(posterior, &Copula::new(copula.margins, base.correlation.clone())?, &mut points, &hessian)?
+        }
+        false => None,
+    };
+    if let Some(sampled) = sampled {
+        (error, estimate) = (4.0 / sampled.effective_size().sqrt(), sampled);
     } else if !is_sound(&estimate) {
         estimate = Surrogate::new(base, &points[..1], None)?.integrate(&normals)?;
     }
     let weights = weights(&estimate, &points.iter().map(|point| &point.theta[..]).collect::<Vec<_>>())?;
     Ok(Integral { points, weights, estimate, error, edge_density })
+}
+
+/// Samples an emulator or else the posterior itself, as the budget allows, and adds to the `points`.
+fn sample<P: Posterior>(
+    posterior: &P,
+    copula: &Copula,
+    points: &mut Vec<Point<P::State>>,
+    hessian: &Symmetric,
+) -> Result<Option<Estimate>> {
+    if posterior.budget() < sampling::ROUND / 2 {
+        return Ok(None);
+    }
+    let emulated = emulate(posterior, copula, points, hessian)?;
+    if emulated.is_some() || posterior.budget() < 2 * sampling::ROUND {
+        return Ok(emulated);
+    }
+    let estimate = sampling::sample(posterior, copula, points, hessian)?;
+    let proposed = gaps(&estimate.copula, &estimate, points, 12 * hessian.size);
+    points.extend(evaluate_new(posterior, &estimate.copula, points, &proposed)?);
+    Ok(Some(estimate))
 }
 
 /// Surveys the ridges, starting again where one of them leads to higher ground.

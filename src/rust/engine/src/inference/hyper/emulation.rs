@@ -105,7 +105,7 @@ pub fn emulate<P: Posterior>(
             values = emulator.values(posterior, &sampler.sample);
         }
         let estimate = sampler.estimate(&values)?;
-        is_settled = before.is_none_or(|before| latest.is_some() && has_settled(&estimate, &before));
+        is_settled = before.is_none_or(|before| has_settled(&estimate, &before));
         if emulator.interpolant.misfit > MOST_MISFIT {
             break;
         }

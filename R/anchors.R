@@ -3,7 +3,7 @@
 # from a few `anchors`, and its other nodes drop out of the block. They keep their place in the prior and in
 # the results. This file decides which walks get anchors, and the engine (anchors.rs) where they go.
 
-# For each rw2() that may have anchors: its `block`, its `size` and the `nearest` node of each informative row.
+# For each rw2() that may have anchors: its `block`, its `size` and each informative row's `nearest` node.
 anchorable_walks <- function(model) {
   parts <- anchorable_parts(model)
   if (length(parts) < 3L) return(list())

@@ -51,7 +51,7 @@ test_that("a weighted sample gives the marginal of the distribution that it stan
   expect_equal(sum(found$x * found$density) / sum(found$density), 3, tolerance = 0.003)
   expect_lt(sum(abs(found$density - dgamma(found$x, 3))) * diff(found$x[1:2]), 0.1)
 
-  faint <- engine("smooth_sample", list(values = values, weights = proportions(exp(-values^2))))
+  faint <- engine("smooth_sample", list(values = 1:50, weights = proportions(exp(-(1:50)))))
   expect_false(is.unsorted(faint$cdf))
 
   # A plain kernel estimate would fall to a half at a bound.

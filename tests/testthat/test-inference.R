@@ -118,15 +118,21 @@ test_that("two variances that only the prior tells apart agree with quadrature",
 test_that("a series that may be a constant, with any sd, agrees with quadrature", {
   # The intercept absorbs a series whose rho is near one, so there the sd has a long spur.
   sds <- seq(0.005, 20, 0.01)
-  for (seed in c(8, 16)) {
+  series <- function(seed, n) {
     set.seed(seed)
-    d <- data.frame(t = 1:40, y = rnorm(40) + 0.3 * (seed %% 3) * sin(1:40 / 7))
+    noise <- rnorm(n)
+    sd <- runif(1, 0, 1.5)
+    rho <- runif(1, 0.5, 0.98)
+    data.frame(t = 1:n, y = noise + sd * sqrt(1 - rho^2) * c(arima.sim(list(ar = rho), n)))
+  }
+  # The spur continues the sd's own ridge in the first, and lies apart from it in the second.
+  for (d in list(series(116, 40), series(29, 80))) {
     fit <- lgm(
       y ~ ar1(t, sd = prior_pc_sd(10), rho = prior_beta(1, 1)), d, family_gaussian(sd = 1),
       prior_intercept = prior_normal(0, 30)
     )
     given_rho <- function(logit) {
-      modes <- eigen(toeplitz(tanh(logit / 2)^(0:39)), symmetric = TRUE)
+      modes <- eigen(toeplitz(tanh(logit / 2)^(d$t - 1)), symmetric = TRUE)
       variances <- 1 + outer(modes$values, sds^2)
       ones <- colSums(modes$vectors)
       y <- drop(d$y %*% modes$vectors)
@@ -140,7 +146,7 @@ test_that("a series that may be a constant, with any sd, agrees with quadrature"
     expect_summary(tidy(fit, "hyper")[1, ], grid_summary(grid$sd, grid$log_density), 0.06)
     weights <- proportions(exp(grid$log_density))
     variance <- sum(weights * (1 / grid$precision + grid$mean^2)) - sum(weights * grid$mean)^2
-    expect_equal(tidy(fit)$std.error[1] / sqrt(variance), 1, tolerance = 0.1)
+    expect_equal(tidy(fit)$std.error[1] / sqrt(variance), 1, tolerance = 0.06)
   }
 })
 

@@ -135,7 +135,7 @@ pub fn integrate<P: Posterior>(
     } else if !is_sound(&estimate) {
         estimate = Surrogate::new(base, &points[..1], None)?.integrate(&normals)?;
     }
-    let weights = weights(&estimate, &points.iter().map(|point| &point.theta[..]).collect::<Vec<_>>())?;
+    let weights = weights(&estimate, &points.iter().map(|point| &point.theta[..]).collect::<Vec<_>>());
     Ok(Integral { points, weights, estimate, error, edge_density })
 }
 

@@ -120,6 +120,17 @@ fn ten_skewed_and_chained_coordinates_keep_their_moments() {
     }
 }
 
+#[test]
+fn a_point_far_beyond_the_mass_leaves_the_weights_alone() {
+    let known = Known::new(2, |theta| log_gamma(theta[0], 3.0) + theta[1] - theta[1].exp().ln_1p() * 2.0);
+    let mut integral = known.integrate(Integration::Auto);
+    integral.points.push(known.evaluate(&[2.5, 28.0], &()).unwrap());
+    let thetas: Vec<&[f64]> = integral.points.iter().map(|point| &point.theta[..]).collect();
+    integral.weights = weights(&integral.estimate, &thetas);
+    assert_moments(&integral, 0, f64::exp, (3.0, 3f64.sqrt()));
+    assert_moments(&integral, 1, |x| x, (0.0, std::f64::consts::PI / 3f64.sqrt()));
+}
+
 /// A standard normal, and its square with a normal error of sd 0.5.
 fn banana(theta: &[Dual]) -> Dual {
     theta[0].square() * -0.5 - (theta[1] - theta[0].square()).square() * 2.0
@@ -145,7 +156,7 @@ fn three_sds_with_a_known_total_are_emulated_from_few_evaluations() {
     let Survey { mut points, copula, edge_density, .. } = Survey::new(&known, centre, &hessian).unwrap();
     let estimate = emulate(&known, &copula, &mut points, &hessian).unwrap().unwrap();
     let thetas: Vec<&[f64]> = points.iter().map(|point| &point.theta[..]).collect();
-    let weights = weights(&estimate, &thetas).unwrap();
+    let weights = weights(&estimate, &thetas);
     let integral = Integral { points, weights, estimate, error: 0.0, edge_density };
     let moments = (20.0 / 3.0, (420.0 / 5.0 - 400.0 / 9.0f64).sqrt());
     (0..3).for_each(|axis| assert_moments(&integral, axis, |x| (2.0 * x).exp(), moments));

@@ -3,7 +3,6 @@
 use super::estimate::Estimate;
 use super::Symmetric;
 use crate::vector::{add_scaled, dot, moved, normalise_logs, squared_distance};
-use crate::Result;
 
 /// How loosely each kind of moment is matched, as the variance of its error.
 const MEAN: f64 = 1e-4;
@@ -19,7 +18,7 @@ const NEGLIGIBLE: f64 = 1e-8;
 
 /// Starts from the mass that is nearest to each point, and tilts it exponentially: the change of
 /// least relative entropy that matches the moments.
-pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
+pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Vec<f64> {
     let copula = &estimate.copula;
     let points: Vec<Vec<f64>> = thetas.iter().map(|theta| copula.standardise(theta)).collect();
     let mut masses: Vec<f64> = points.iter().map(|z| 0.01 * (-0.5 * dot(z, z)).exp() + 1e-300).collect();
@@ -62,18 +61,18 @@ pub fn weights(estimate: &Estimate, thetas: &[&[f64]]) -> Result<Vec<f64>> {
         features
     };
     let features: Vec<Vec<f64>> = points.iter().enumerate().map(features).collect();
-    let mut weights = tilt(&masses, &features)?;
+    let mut weights = tilt(&masses, &features);
     for (point, weight) in weights.iter_mut().enumerate() {
         let counts = *weight * growths.iter().map(|growth| growth[0][point]).fold(1.0, f64::max) >= LEAST;
         *weight = if counts { weight.ln() } else { f64::NEG_INFINITY };
     }
     normalise_logs(&mut weights);
-    Ok(weights)
+    weights
 }
 
 /// The weights that minimise their entropy relative to the `masses` plus half the squares of the features' means.
 /// Newton's method works on the dual, whose steps may pass through far worse weights, so the best seen are kept.
-fn tilt(masses: &[f64], features: &[Vec<f64>]) -> Result<Vec<f64>> {
+fn tilt(masses: &[f64], features: &[Vec<f64>]) -> Vec<f64> {
     let tilted = |tilt: &[f64]| {
         let mut weights: Vec<f64> =
             masses.iter().zip(features).map(|(mass, f)| mass.ln() + dot(tilt, f)).collect();
@@ -94,12 +93,12 @@ fn tilt(masses: &[f64], features: &[Vec<f64>]) -> Result<Vec<f64>> {
         if objective < best.0 {
             best = (objective, weights);
         }
-        let step = hessian.solve(&gradient)?;
+        let Ok(step) = hessian.solve(&gradient) else { break };
         let trials = (0..30).map(|halvings| moved(&tilt, -(0.5f64.powi(halvings)), &step));
         match trials.map(|trial| (tilted(&trial), trial)).find(|trial| trial.0 .0 < dual - 1e-12) {
             Some(better) => ((dual, weights), tilt) = better,
             None => break,
         }
     }
-    Ok(best.1)
+    best.1
 }

@@ -21,14 +21,17 @@ pub struct Survey<S> {
 const SIGNS: [f64; 2] = [-1.0, 1.0];
 /// How far the log density has fallen, along a partner's ridge and along its scale's, at the corners that are probed.
 const CORNERS: [(f64, f64); 2] = [(3.0, 4.0), (6.0, 6.5)];
+/// A scale whose logarithm has a smaller sd is too well known to have a spur.
+const PINNED: f64 = 0.05;
 
 impl<S: Send + Sync> Survey<S> {
     pub fn new(posterior: &impl Posterior<State = S>, centre: Point<S>, hessian: &Symmetric) -> Result<Self> {
         let (size, covariance) = (hessian.size, hessian.map_eigenvalues(f64::recip)?);
         let mut ridges: Vec<Ridge> = (0..size).map(|axis| Ridge::new(axis, hessian, &covariance)).collect();
-        for [scale, partner] in posterior.partners() {
-            ridges[scale].may_flatten |= covariance.get(partner, partner).sqrt() > WIDE;
-        }
+        let sd = |axis: usize| covariance.get(axis, axis).sqrt();
+        let mut partners = posterior.partners();
+        partners.retain(|&[scale, _]| sd(scale) > PINNED);
+        partners.iter().for_each(|&[scale, partner]| ridges[scale].may_flatten |= sd(partner) > WIDE);
         let tops = ridges.iter().map(|ridge| Ok(ridge.project(&centre)?.0)).collect::<Result<Vec<Knot>>>()?;
         let sides: Vec<usize> = (0..2 * size).collect();
         let walk =
@@ -38,7 +41,7 @@ impl<S: Send + Sync> Survey<S> {
 
         // A point on another axis's ridge, or in a corner, may lie above this one's: there a ridge forks, or
         // bends late.
-        let corners = probe_corners(posterior, &walks, &centre)?;
+        let corners = probe_corners(posterior, &partners, &walks, &centre)?;
         let others = || walks.iter().flat_map(|walk| &walk.points).chain(&corners);
         let fork_of = |&side: &usize| Some((side, fork(&walks, others(), side, &tops[side / 2])?));
         let forks: Vec<(usize, &Point<S>)> = sides.iter().filter_map(fork_of).collect();
@@ -107,6 +110,7 @@ fn fork<'a, S>(
 /// Evaluates where a scale and its partner are both in their upper tails, which neither's ridge need come near.
 fn probe_corners<P: Posterior>(
     posterior: &P,
+    partners: &[[usize; 2]],
     walks: &[Walk<P::State>],
     centre: &Point<P::State>,
 ) -> Result<Vec<Point<P::State>>> {
@@ -120,12 +124,8 @@ fn probe_corners<P: Posterior>(
         (from.theta[partner] > centre.theta[partner] + 1.0 && from.theta[scale] < far)
             .then_some((theta, from))
     };
-    let mut corners: Vec<_> = posterior
-        .partners()
-        .into_iter()
-        .flat_map(|pair| CORNERS.map(|depths| corner(pair, depths)))
-        .flatten()
-        .collect();
+    let mut corners: Vec<_> =
+        partners.iter().flat_map(|&pair| CORNERS.map(|depths| corner(pair, depths))).flatten().collect();
     corners.dedup_by(|a, b| a.0 == b.0);
     let points = map_heavy(&corners, |(theta, from)| posterior.attempt(theta, &from.state));
     points.into_iter().filter_map(Result::transpose).collect()

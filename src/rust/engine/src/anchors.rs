@@ -1,6 +1,7 @@
 //! The anchors of second-order walks: where they go, whether they suffice, and the cubics through them.
 
 use crate::sparse::{SparseRows, Triplets};
+use crate::vector::{dot, running_sums};
 use crate::{Error, Result, Value};
 
 /// In bandwidths, the spacing that anchors are given and the most that a fit may end with.
@@ -65,17 +66,8 @@ impl Walk {
             cubic(anchors, node).for_each(|(anchor, weight)| missed[anchor] -= weight * slope);
         }
         let summed = running_sums(running_sums(missed.into_iter()).into_iter());
-        anchors.windows(2).all(is_close) && self.variance * crate::vector::dot(&summed, &summed) < MOST_DETAIL
+        anchors.windows(2).all(is_close) && self.variance * dot(&summed, &summed) < MOST_DETAIL
     }
-}
-
-/// Zero, and then each partial sum.
-fn running_sums(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let add = |sum: &mut f64, value: f64| {
-        *sum += value;
-        Some(*sum)
-    };
-    std::iter::once(0.0).chain(values.scan(0.0, add)).collect()
 }
 
 /// The number of anchors up to a node.

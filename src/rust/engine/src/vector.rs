@@ -56,6 +56,15 @@ pub fn exponentiate(values: &mut [f64]) {
     );
 }
 
+/// Zero, and then each partial sum.
+pub fn running_sums(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let add = |sum: &mut f64, value: f64| {
+        *sum += value;
+        Some(*sum)
+    };
+    std::iter::once(0.0).chain(values.scan(0.0, add)).collect()
+}
+
 /// Turns logarithms into weights that sum to one, and returns the logarithm of their former sum.
 pub fn normalise_logs(values: &mut [f64]) -> f64 {
     let top = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);

@@ -10,6 +10,7 @@ use crate::monitor::Work;
 use crate::parallel::join;
 use crate::posterior::mix;
 use crate::prior::Hyperparameter;
+use crate::vector::running_sums;
 use crate::{Result, Value};
 
 /// How the search for the mode and the choice of method went.
@@ -90,8 +91,7 @@ pub fn report(
 fn hyper_marginal(hyper: &Hyperparameter, table: &Table) -> Value<'static> {
     let user = table.knots.iter().map(|knot| (hyper.to_user(knot.x), knot.value));
     let (x, density): (Vec<f64>, Vec<f64>) = user.map(|((x, rate), value)| (x, value.exp() / rate)).unzip();
-    let mut cdf = vec![0.0];
-    table.intervals().iter().for_each(|mass| cdf.push(cdf[cdf.len() - 1] + mass));
+    let cdf = running_sums(table.intervals().into_iter());
     let [mean, variance, _] = table.cumulants(|theta| hyper.to_user(theta).0);
 
     // The far tails are extrapolated, and may not have the mode.

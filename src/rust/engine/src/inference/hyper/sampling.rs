@@ -11,7 +11,7 @@ use super::{Point, Posterior, Symmetric};
 use crate::inference::quasi_random::normal_points;
 use crate::math::{normal, LN_SQRT_TAU};
 use crate::parallel::{for_each_chunk, map_chunks, map_heavy};
-use crate::vector::{cumulants, dot, exponentiate, normalise_logs};
+use crate::vector::{cumulants, dot, exponentiate, normalise_logs, running_sums};
 use crate::Result;
 
 /// Points in a round: three eighths from the copula, one from it widened, and half from the Gaussians.
@@ -212,13 +212,12 @@ fn in_tails(
 ) -> impl Iterator<Item = &[f64]> {
     let beyond =
         |score: f64| (score.abs().min(4.0) - 1.0).max(0.0).powi(3) * if score > 0.0 { 1.0 } else { 0.3 };
-    let add = |total: &mut f64, (theta, weight): (&Vec<f64>, &f64)| {
-        *total += weight * copula.scores(theta).into_iter().map(beyond).sum::<f64>();
-        Some(*total)
+    let share = |(theta, weight): (&Vec<f64>, &f64)| {
+        weight * copula.scores(theta).into_iter().map(beyond).sum::<f64>()
     };
-    let totals: Vec<f64> = sample.iter().zip(weights).scan(0.0, add).collect();
+    let totals = running_sums(sample.iter().zip(weights).map(share));
     let step = totals[totals.len() - 1] / count as f64;
-    let place = move |k: usize| totals.partition_point(|&total| total < (k as f64 + 0.5) * step);
+    let place = move |k: usize| totals[1..].partition_point(|&total| total < (k as f64 + 0.5) * step);
     (0..count).map(move |k| &sample[place(k).min(sample.len() - 1)][..])
 }
 
